@@ -1,0 +1,1 @@
+"""Finds the Python code that defeats LLM prompt caching."""

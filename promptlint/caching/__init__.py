@@ -1,0 +1,1 @@
+"""How providers tokenize and cache prompts."""

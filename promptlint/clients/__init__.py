@@ -1,0 +1,1 @@
+"""What each SDK and framework sends."""

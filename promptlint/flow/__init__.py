@@ -1,0 +1,1 @@
+"""Symbolic evaluation of the IR, across functions and files."""

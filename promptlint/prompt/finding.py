@@ -1,0 +1,57 @@
+"""What a run finds."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from promptlint.prompt.place import Span, Step
+from promptlint.prompt.request import Request
+
+Severity = Literal["error", "warning", "info"]
+RepairKind = Literal["sort", "mark", "split"]
+
+
+class Tokens(Struct, frozen=True):
+    """What the next request can reuse now, and with every fault repaired."""
+
+    reusable: int
+    achievable: int
+    total: int
+    exact: bool
+
+
+class Repair(Struct, frozen=True):
+    """A rewrite that leaves the prompt's meaning alone."""
+
+    kind: RepairKind
+    span: Span  # the expression to sort, the block or field to mark, or the value to split its block at
+
+
+class Finding(Struct, frozen=True):
+    """One fault, at the place where the user would repair it."""
+
+    rule: str
+    severity: Severity
+    message: str
+    help: str
+    span: Span
+    label: str = ""  # printed under the span
+    trace: tuple[Step, ...] = ()  # from the value's origin to the request, at most 8 steps
+    tokens: Tokens | None = None
+    notes: tuple[str, ...] = ()
+    repair: Repair | None = None
+
+
+class FileError(Struct, frozen=True, order=True):
+    """A file that could not be read."""
+
+    path: str
+    message: str
+
+
+class Survey(Struct, frozen=True):
+    """Every request of a project, in a fixed order."""
+
+    requests: tuple[Request, ...]
+    errors: tuple[FileError, ...] = ()
+    sets_markers: bool = False  # some file of the project spells a cache marker

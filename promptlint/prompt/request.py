@@ -1,0 +1,161 @@
+"""A request as the provider's cache sees it: ordered blocks of literal text and holes."""
+
+from collections.abc import Iterator
+from enum import IntEnum, StrEnum
+from typing import Literal
+
+from msgspec import Struct
+
+from promptlint.prompt.place import Span, Step
+
+Section = Literal["tools", "instructions", "system", "messages"]  # `instructions` is the Responses API's field
+Api = Literal["chat", "responses", "messages", "converse", "invoke", "gemini", "gemini-cache", "completion"]
+Dialect = Literal["cache_control", "cachePoint", "prompt_cache_breakpoint"]
+Status = Literal["resolved", "partial", "opaque"]
+
+
+class Lifetime(IntEnum):
+    """How long a value stays the same. A greater member changes sooner, so `max` combines two."""
+
+    CONSTANT = 0
+    DEPLOY = 1
+    UNKNOWN = 2  # no evidence: never the cause of a warning
+    PROCESS = 3
+    DAY = 4
+    SESSION = 5
+    REQUEST = 6
+
+
+class Kind(StrEnum):
+    """What fills a hole."""
+
+    CLOCK = "clock"
+    UUID = "uuid"
+    RANDOM = "random"
+    COUNTER = "counter"
+    # An order takes no room: its hole stands right before the items that it shuffles.
+    SET_ORDER = "set-order"
+    LISTING_ORDER = "listing-order"
+    COMPLETION_ORDER = "completion-order"
+    SHUFFLE = "shuffle"
+    DATA = "data"  # a question, a document, retrieved text, a profile
+    HISTORY = "history"  # earlier messages; in a parameter, something computed from all of them
+    INSTRUCTIONS = "instructions"  # stable text of unknown length that evidently instructs the model
+    NEW_CACHE = "new-cache"  # the name of an explicit cache that the program creates
+    UNKNOWN = "unknown"
+
+    @property
+    def is_generated(self) -> bool:
+        return self in (Kind.CLOCK, Kind.UUID, Kind.RANDOM, Kind.COUNTER)
+
+    @property
+    def is_order(self) -> bool:
+        return self in (Kind.SET_ORDER, Kind.LISTING_ORDER, Kind.COMPLETION_ORDER, Kind.SHUFFLE)
+
+
+class Origin(Struct, frozen=True, array_like=True):
+    """Where a hole's value is born."""
+
+    kind: Kind
+    description: str  # a noun phrase: "the current time", "`question`"
+    span: Span
+
+
+class Text(Struct, frozen=True, tag=True, array_like=True):
+    """Text that is the same in every request."""
+
+    text: str
+    span: Span | None = None  # the literal that it starts in
+
+
+class Hole(Struct, frozen=True, tag=True, array_like=True):
+    """Text that the source does not spell out."""
+
+    origin: Origin
+    lifetime: Lifetime
+    span: Span  # where it enters the prompt's text; for an order, the expression to sort
+    name: str = ""  # the variable or attribute that holds it, which the config's samples are keyed by
+    trace: tuple[Step, ...] = ()  # the stops after the origin and before the request; `span` is among them
+    sample: str | None = None  # a value that the config or the source gives it
+    proven: bool = True  # False behind a branch that is off by default, or on weak evidence
+
+
+Part = Text | Hole
+
+
+class Marker(Struct, frozen=True, array_like=True):
+    """A cache breakpoint at the end of a block."""
+
+    dialect: Dialect
+    span: Span
+    ttl: str | None = None  # as written; "?" where it can't be seen
+    certain: bool = True  # set on every path that reaches the request
+    repeats: bool = False  # stands for any number of markers: one more each turn, or one for each item of a list
+    general: bool = False  # set by a framework, or by a helper that marks whatever it is given
+    malformed: str | None = None  # what is wrong with its shape
+    trace: tuple[Step, ...] = ()
+
+
+class Rewrite(Struct, frozen=True, array_like=True):
+    """Something that drops or edits early messages of a history on every turn."""
+
+    kind: Literal["window", "edit"]
+    span: Span
+    keeps: int | None = None  # how many of the newest messages it leaves alone, where that is known
+    trace: tuple[Step, ...] = ()
+    proven: bool = True
+
+
+class Block(Struct, frozen=True, array_like=True):
+    """One tool, one block of a message, or (with the role `history`) all earlier messages."""
+
+    section: Section
+    role: str  # "system", "developer", "user", "assistant", "tool", "history", or "" for a tool or a raw prompt
+    parts: tuple[Part, ...]
+    span: Span | None = None  # the expression that holds the text: a block's dict, else the field's value
+    continues: bool = False  # a further block of the same message
+    markers: tuple[Marker, ...] = ()
+    rewrites: tuple[Rewrite, ...] = ()
+
+    @property
+    def is_history(self) -> bool:
+        return self.role == "history"
+
+
+class Parameter(Struct, frozen=True, array_like=True):
+    """An argument outside the prompt that a cache may depend on."""
+
+    name: str  # as on the wire; nested ones dotted (`reasoning.effort`); headers as `header.x-grok-conv-id`
+    parts: tuple[Part, ...]
+    span: Span
+    # Set where the program picks among fixed values, or leaves it out, within one conversation.
+    switches: Literal["never", "once", "often"] = "never"
+    trace: tuple[Step, ...] = ()
+
+
+class Request(Struct, frozen=True):
+    """One way in which a call sends a prompt. Each caller, and each main branch, gives a request of its own."""
+
+    span: Span  # the call that sends, or the prompt itself where `assumed`
+    blocks: tuple[Block, ...]  # tools, then instructions or system, then messages
+    api: Api = "chat"
+    platform: str | None = None  # from the client: "openai", "bedrock", "vllm"...; None leaves it to the model's id
+    base_url: str | None = None  # "?" where one is set and can't be seen
+    model: str | None = None  # as written, or the config's default
+    parameters: tuple[Parameter, ...] = ()
+    top_marker: Marker | None = None  # Claude's top-level `cache_control`
+    callers: tuple[Step, ...] = ()  # the calls that lead here, outermost first
+    status: Status = "resolved"
+    reason: str | None = None  # why it is not resolved, and which setting would open it
+    assumed: bool = False  # a prompt whose way to an SDK was not followed
+    sends_once: bool = False  # a script's top level, outside any loop
+    hidden_arguments: bool = False  # some arguments or blocks can't be seen, and may hold markers
+    gateway: bool = False  # goes through LiteLLM or the like, which may be set up to add markers
+    adds_markers: bool = False  # a framework or an option is known to add markers
+    retokenized: Step | None = None  # where the rendered chat template is encoded with special tokens again
+
+    def holes(self) -> Iterator[Hole]:
+        return (part for block in self.blocks for part in block.parts if isinstance(part, Hole))
+
+    def parameter(self, name: str) -> Parameter | None:
+        return next((parameter for parameter in self.parameters if parameter.name == name), None)
