@@ -1,0 +1,116 @@
+"""A project's files, and the only way to read them."""
+
+import io
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from importlib.util import decode_source
+from pathlib import Path
+
+from promptlint.source.notebook import Notebook
+
+PYTHON_SUFFIXES = (".py", ".ipynb")
+MAX_MEGABYTES = 5
+MAX_NOTEBOOK_MEGABYTES = 100  # mostly pictures among the outputs, which are skipped
+
+
+class Unreadable(Exception):
+    """A file can't be read. The message gives the cause, without the path."""
+
+
+@dataclass(frozen=True)
+class ProjectFiles:
+    """Paths are relative to `root`, with forward slashes. Only the listed files can be read."""
+
+    root: Path  # absolute, with links resolved
+    python: tuple[str, ...] = ()  # modules and notebooks, sorted
+    others: tuple[str, ...] = ()
+    named: frozenset[str] = frozenset({"."})  # the files and folders on the command line; "." is the root
+    overlay: dict[str, bytes] = field(default_factory=dict)  # stands in for what is on disk
+
+    def __contains__(self, path: str) -> bool:
+        return path in self._listed
+
+    def including(self, paths: Iterable[str]) -> "ProjectFiles":
+        everything = sorted(self._listed.union(paths))
+        return replace(
+            self,
+            python=tuple(path for path in everything if path.endswith(PYTHON_SUFFIXES)),
+            others=tuple(path for path in everything if not path.endswith(PYTHON_SUFFIXES)),
+        )
+
+    def with_overlay(self, contents: Mapping[str, bytes]) -> "ProjectFiles":
+        """The project as it would be if these files had been written."""
+        return replace(self.including(contents), overlay={**self.overlay, **contents})
+
+    def is_named(self, path: str) -> bool:
+        """Whether the command line names this file, or a folder that holds it."""
+        while path and path not in self.named:
+            path = path.rpartition("/")[0]
+        return bool(path) or "." in self.named
+
+    def read_bytes(self, path: str) -> bytes:
+        if path in self.overlay:
+            return self.overlay[path]
+        # The list leaves out `.git/config` and an ignored `.env` too, which a pull request must not get into a log.
+        if path not in self:
+            raise Unreadable("not a file of the project")
+        location = os.path.join(self.root, path)
+        if os.path.islink(location) and self.link_target(path) not in self:
+            raise Unreadable("a link to something that is not a file of the project")
+        megabytes = MAX_NOTEBOOK_MEGABYTES if path.endswith(".ipynb") else MAX_MEGABYTES
+        try:
+            if not os.path.isfile(location):
+                raise Unreadable("not a plain file")
+            if os.path.getsize(location) > megabytes * 10**6:
+                raise Unreadable(f"larger than the limit of {megabytes} MB")
+            with open(location, "rb") as file:
+                return file.read()
+        except OSError as error:
+            raise Unreadable(error.strerror) from error
+
+    def read(self, path: str) -> str:
+        """A file's text with LF line ends. A notebook's is its code cells, one after the other."""
+        text = self._notebook(path).python if path.endswith(".ipynb") else self._decode(path)
+        if "\0" in text:
+            raise Unreadable("contains NUL bytes")
+        return text
+
+    def locate(self, path: str, line: int) -> tuple[int, int]:
+        """The cell of a line of `read(path)`, and the line within it. The cell is 0 outside notebooks."""
+        return self._notebook(path).locate(line) if path.endswith(".ipynb") else (0, line)
+
+    def lines_before(self, path: str, cell: int) -> int:
+        """What to add to a line within a cell to get the line of `read(path)`."""
+        return self._notebook(path).lines_before(cell) if cell else 0
+
+    def link_target(self, path: str) -> str:
+        """Where a path leads in the end, or "" if that is outside the project."""
+        target = Path(os.path.realpath(self.root / path))
+        return target.relative_to(self.root).as_posix() if target.is_relative_to(self.root) else ""
+
+    @cached_property
+    def _listed(self) -> frozenset[str]:
+        return frozenset(self.python + self.others)
+
+    @cached_property
+    def _notebooks(self) -> dict[str, Notebook]:
+        return {}
+
+    def _notebook(self, path: str) -> Notebook:
+        if path not in self._notebooks:
+            try:
+                self._notebooks[path] = Notebook(self._decode(path))
+            except (ValueError, RecursionError) as error:
+                raise Unreadable(f"not a notebook of format 4: {error}") from error
+        return self._notebooks[path]
+
+    def _decode(self, path: str) -> str:
+        content = self.read_bytes(path)
+        try:
+            if path.endswith(".py"):
+                return decode_source(content)
+            return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
+        except (UnicodeError, SyntaxError, LookupError) as error:
+            raise Unreadable(f"can't be decoded: {error}") from error
