@@ -1,0 +1,185 @@
+"""The dated table of provider contracts, and which of them governs a request."""
+
+import datetime
+import re
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from promptlint.caching.contract import Contract, ContractEntry
+from promptlint.caching.families import family_of
+from promptlint.caching.model_ids import bare_id, find_line, is_bedrock_id
+from promptlint.prompt import Api, Request
+
+Fields = dict[str, Any]
+
+# Their clients and wire formats are used for everybody's models, so they say little about the platform.
+_COMMON_CLIENTS = (None, "openai", "anthropic")
+_PLATFORM_OF_API = {"converse": "bedrock", "invoke": "bedrock", "gemini": "gemini", "gemini-cache": "gemini"}
+
+
+class Platform(Struct, frozen=True, forbid_unknown_fields=True):
+    names: tuple[str, ...] = ()
+    hosts: tuple[str, ...] = ()
+    ports: tuple[int, ...] = ()
+    contract: str | None = None
+    serves: dict[str, str] = {}
+    unlisted: str | None = None
+    routes: bool = False  # hands any model on to its own provider
+    keys: tuple[str, ...] = ()
+
+
+class Table(Struct, frozen=True, forbid_unknown_fields=True):
+    date: datetime.date
+    models: dict[str, Fields]
+    contracts: dict[str, Fields]
+    platforms: dict[str, Platform]
+    sources: dict[str, str]
+
+    def contract(self, name: str, *changes: Fields) -> Contract:
+        """A contract of the table, with a model's own figures laid over it."""
+        layers = [self.contracts[name], *changes]
+        while "like" in layers[0]:
+            layers.insert(0, self.contracts[layers[0]["like"]])
+        fields = {key: value for layer in layers for key, value in layer.items()}
+        for key in ("like", "contract", "on"):
+            fields.pop(key, None)
+        fields.setdefault("lowest-minimum", fields.get("minimum", Contract().minimum))
+        return msgspec.convert(fields, Contract)
+
+    def platform_named(self, name: str) -> str | None:
+        name = name.lower()
+        return next((key for key, platform in self.platforms.items() if name in (key, *platform.names)), None)
+
+
+@cache
+def table() -> Table:
+    return msgspec.toml.decode((Path(__file__).parent / "data/contracts.toml").read_bytes(), type=Table)
+
+
+def contract_of(request: Request, overrides: Mapping[str, ContractEntry] | None = None) -> Contract:
+    contract = contract_for(request.model, request.platform, request.base_url, request.api, overrides)
+    return replace(contract, gateway=True) if request.gateway else contract
+
+
+def contract_for(
+    model: str | None,
+    platform: str | None = None,
+    base_url: str | None = None,
+    api: Api = "chat",
+    overrides: Mapping[str, ContractEntry] | None = None,
+) -> Contract:
+    """The contract for a model as written, sent by a client of `platform` to `base_url`."""
+    model = model or ""
+    spellings = (model.lower(), bare_id(model))
+    entries = [
+        entry
+        for pattern, entry in sorted((overrides or {}).items(), key=lambda item: len(item[0]))
+        if any(fnmatchcase(spelling, pattern.lower()) for spelling in spellings)
+    ]
+    changes = {key: value for entry in entries for key, value in asdict(entry).items() if value is not None}
+    if "platform" in changes:
+        platform, base_url = changes.pop("platform"), None
+    contract = _listed(changes.pop("like", model), platform, base_url, api)
+    if "minimum" in changes:
+        changes["lowest_minimum"] = changes["minimum"]
+    if changes.get("markers") == "required":
+        changes = {"automatic": False, "dialect": contract.dialect or "cache_control", "repair": "split"} | changes
+    if changes and contract.nominal:
+        changes |= {"name": model, "nominal": False}
+    return replace(contract, **changes) if changes else contract
+
+
+@lru_cache(maxsize=1024)
+def _listed(written: str, client: str | None, base_url: str | None, api: Api) -> Contract:
+    client = client and table().platform_named(client)
+    prefix, model = _split_prefix(written, client)
+    name, gateway, guess = _platform(model, prefix, client, base_url, api)
+    platform = table().platforms[name] if name else Platform(routes=True)
+    contract = _served(model, name, platform, api)
+    if name in ("openai", "anthropic") and contract.platform not in (None, name):
+        name, gateway = None, True  # another vendor's model: the address is set somewhere that we can't see
+    if api == "converse" and contract.dialect == "cache_control":
+        contract = replace(contract, dialect="cachePoint", top_marker=False)
+    if api != "responses" and contract.implicit_marker:
+        contract = replace(contract, ttls=contract.ttls[:1])
+    if (gateway or platform.keys) and contract.markers == "refused":  # a router translates or drops them
+        contract = replace(contract, markers="ignored")
+    return replace(
+        contract,
+        model=model,
+        platform=contract.platform if name in (None, "gateway") else name,
+        keys=tuple(dict.fromkeys(contract.keys + platform.keys)),
+        gateway=gateway or name == "gateway",
+        guess=contract.guess or guess,
+    )
+
+
+def _split_prefix(model: str, client: str | None) -> tuple[str | None, str]:
+    """`bedrock/x` and `openai:x` name a platform, but `Qwen/x` and `google/gemma-3` are repositories."""
+    head, rest = [*re.split("[/:]", model, maxsplit=1), ""][:2]
+    prefix = table().platform_named(head) if rest and head.islower() else None
+    if prefix is None or (prefix != client and client and table().platforms[client].contract):
+        return None, model
+    if prefix in ("openai", "gemini", "qwen") and head != "gemini" and _is_open(rest):
+        return None, model if "/" not in rest else rest
+    return prefix, rest
+
+
+def _is_open(model: str) -> bool:
+    """Whether the id names published weights, which anybody may serve, rather than a vendor's own service."""
+    vendor, name = model.rpartition("/")[0], bare_id(model)
+    sized = re.search(r"\d[bm]\b", model.lower()) is not None
+    return family_of(model) is not None and (sized or bool(vendor) or find_line(name, table().models) is None)
+
+
+def _platform(
+    model: str, prefix: str | None, client: str | None, base_url: str | None, api: Api
+) -> tuple[str | None, bool, bool]:
+    """The platform's name, whether an unknown gateway stands before it, and whether it is a guess."""
+    host, port = re.findall(r"^(?:\w+://)?(?:[^/@]*@)?([^/:]*)(?::(\d{1,5}))?", (base_url or "").lower())[0]
+    platforms = table().platforms.items()
+    if hosted := next((name for name, platform in platforms if any(part in host for part in platform.hosts)), None):
+        return hosted, False, False
+    named = next((name for name in (client, prefix) if name not in _COMMON_CLIENTS), None)
+    if named:
+        return named, False, False
+    if base_url:
+        engine = next((name for name, platform in platforms if port and int(port) in platform.ports), None)
+        if engine and (_is_open(model) or find_line(model, table().models) is None):
+            return engine, False, True
+        return None, True, False
+    if is_bedrock_id(model):
+        return "bedrock", False, False
+    return _PLATFORM_OF_API.get(api) or prefix or client or ("anthropic" if api == "messages" else None), False, False
+
+
+def _served(model: str, name: str | None, platform: Platform, api: Api) -> Contract:
+    if platform.contract:
+        return table().contract(platform.contract)
+    found = find_line(model, table().models)
+    if _is_open(model) and not (found and table().contract(table().models[found[0]]["contract"]).platform == name):
+        return table().contract("open")
+    if found is None:
+        return _unlisted("gemini-cache" if api == "gemini-cache" else platform.unlisted)
+    line = table().models[found[0]]
+    own = "gemini-cache" if api == "gemini-cache" and line["contract"] == "gemini" else line["contract"]
+    contract = table().contract(platform.serves.get(own, own), line, line.get("on", {}).get(name, {}))
+    if not (platform.routes or name in (*_COMMON_CLIENTS, contract.platform) or line["contract"] in platform.serves):
+        return table().contract("nominal")
+    return replace(contract, guess=contract.guess or found[1])
+
+
+def _unlisted(name: str | None) -> Contract:
+    """A platform's contract for a model that we can't see, which may be the one with the lowest minimum."""
+    if name is None:
+        return table().contract("nominal")
+    contract = table().contract(name)
+    minimums = [line.get("minimum", contract.minimum) for line in table().models.values() if line["contract"] == name]
+    return replace(contract, lowest_minimum=min([contract.lowest_minimum, *minimums]), guess=True)
