@@ -14,7 +14,7 @@ from promptlint.caching.breakpoints import breakpoints
 from promptlint.caching.concrete import Encoded, PlainBlock, Prompt
 from promptlint.caching.contract import Contract
 from promptlint.caching.families import families_in, family_of
-from promptlint.caching.vocabulary import tokenize
+from promptlint.caching.vocabulary import vocabulary
 
 # Hosted providers don't publish how they frame a message. These stand for it, from beyond every vocabulary.
 _START, _SEPARATOR, _END = "\U0010fffd", "\U0010fffe", "\U0010ffff"
@@ -56,7 +56,7 @@ class Encoder:
         return math.floor(count * low), math.ceil(count * high)
 
     def _tokenize(self, text: str) -> str:
-        return tokenize("cl100k_base" if self.contract.tokenizer == "cl100k_base" else "o200k_base", text)
+        return vocabulary("cl100k_base" if self.contract.tokenizer == "cl100k_base" else "o200k_base").tokenize(text)
 
     def _encode(self, prompt: Prompt, now: datetime) -> Encoded:
         pieces, uncached, closing = [], 0, ""

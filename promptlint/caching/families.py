@@ -16,6 +16,7 @@ class Family(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename="ke
     bos: str = ""  # what the chat template starts with
     adds_bos: bool = False  # the tokenizer adds it too, unless told `add_special_tokens=False`
     injects_date: bool = False
+    spacing_varies: bool = False  # its releases differ in the spaces around the markers
     system_in_user: bool = False  # the system text goes inside the first user turn
 
     def render(self, messages: Iterable[Mapping[str, str]]) -> str:

@@ -33,6 +33,7 @@ class Platform(Struct, frozen=True, forbid_unknown_fields=True):
     unlisted: str | None = None
     routes: bool = False  # hands any model on to its own provider
     keys: tuple[str, ...] = ()
+    prices: str | None = None  # its id in genai-prices
 
 
 class Table(Struct, frozen=True, forbid_unknown_fields=True):
@@ -56,6 +57,9 @@ class Table(Struct, frozen=True, forbid_unknown_fields=True):
     def platform_named(self, name: str) -> str | None:
         name = name.lower()
         return next((key for key, platform in self.platforms.items() if name in (key, *platform.names)), None)
+
+    def platform_at(self, host: str) -> str | None:
+        return next((key for key, known in self.platforms.items() if any(part in host for part in known.hosts)), None)
 
 
 @cache
@@ -99,8 +103,11 @@ def contract_for(
 @lru_cache(maxsize=1024)
 def _listed(written: str, client: str | None, base_url: str | None, api: Api) -> Contract:
     client = client and table().platform_named(client)
+    host, port = re.findall(r"^(?:\w+://)?(?:[^/@]*@)?([^/:]*)(?::(\d{1,5}))?", (base_url or "").lower())[0]
+    if hosted := table().platform_at(host):
+        client, base_url = hosted, None
     prefix, model = _split_prefix(written, client)
-    name, gateway, guess = _platform(model, prefix, client, base_url, api)
+    name, gateway, guess = _platform(model, prefix, client, int(port or 0) if base_url else None, api)
     platform = table().platforms[name] if name else Platform(routes=True)
     contract = _served(model, name, platform, api)
     if name in ("openai", "anthropic") and contract.platform not in (None, name):
@@ -125,7 +132,8 @@ def _split_prefix(model: str, client: str | None) -> tuple[str | None, str]:
     """`bedrock/x` and `openai:x` name a platform, but `Qwen/x` and `google/gemma-3` are repositories."""
     head, rest = [*re.split("[/:]", model, maxsplit=1), ""][:2]
     prefix = table().platform_named(head) if rest and head.islower() else None
-    if prefix is None or (prefix != client and client and table().platforms[client].contract):
+    server = table().platforms.get(client or "", Platform())
+    if prefix is None or (prefix != client and (server.contract or client == "openrouter")):
         return None, model
     if prefix in ("openai", "gemini", "qwen") and head != "gemini" and _is_open(rest):
         return None, model if "/" not in rest else rest
@@ -140,18 +148,17 @@ def _is_open(model: str) -> bool:
 
 
 def _platform(
-    model: str, prefix: str | None, client: str | None, base_url: str | None, api: Api
+    model: str, prefix: str | None, client: str | None, port: int | None, api: Api
 ) -> tuple[str | None, bool, bool]:
-    """The platform's name, whether an unknown gateway stands before it, and whether it is a guess."""
-    host, port = re.findall(r"^(?:\w+://)?(?:[^/@]*@)?([^/:]*)(?::(\d{1,5}))?", (base_url or "").lower())[0]
-    platforms = table().platforms.items()
-    if hosted := next((name for name, platform in platforms if any(part in host for part in platform.hosts)), None):
-        return hosted, False, False
+    """The platform's name, whether an unknown gateway stands before it, and whether it is a guess.
+
+    `port` is that of an address that we don't know, or 0 if it has none.
+    """
     named = next((name for name in (client, prefix) if name not in _COMMON_CLIENTS), None)
     if named:
         return named, False, False
-    if base_url:
-        engine = next((name for name, platform in platforms if port and int(port) in platform.ports), None)
+    if port is not None:
+        engine = next((name for name, platform in table().platforms.items() if port in platform.ports), None)
         if engine and (_is_open(model) or find_line(model, table().models) is None):
             return engine, False, True
         return None, True, False
