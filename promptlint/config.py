@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any, Literal
 import msgspec
 from msgspec import Struct
 
+from promptlint.caching.contract import ContractEntry
+
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
@@ -51,7 +53,7 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
     senders: dict[str, Sender] = {}
     lifetimes: dict[str, LifetimeName] = {}
     samples: dict[str, str] = {}
-    contracts: dict[str, dict[str, Any]] = {}
+    contracts: dict[str, ContractEntry] = {}
     tokenizers: dict[str, str] = {}
 
     root: str = ""  # set by `load_config`, never by a user
@@ -79,17 +81,28 @@ def load_config(root: Path, file: Path | None = None, *, isolated: bool = False)
     if file is None and not isolated:
         file = next(filter(None, map(config_file_in, (root, *root.parents))), None)
         folder = file.parent if file else folder
-    config = Config() if file is None else _parse(file)
-    return msgspec.structs.replace(
-        config,
-        root=root.as_posix(),
-        exclude=anchored(config.exclude, folder),
-        extend_exclude=anchored(config.extend_exclude, folder),
-        per_file_ignores={_anchor(pattern, folder): rules for pattern, rules in config.per_file_ignores.items()},
-        per_file_models={_anchor(pattern, folder): model for pattern, model in config.per_file_models.items()},
-        baseline=config.baseline and str(folder / config.baseline),
-        tokenizers={model: str(folder / os.path.expanduser(path)) for model, path in config.tokenizers.items()},
-    )
+    config = Config() if file is None else _convert(_table(file) or {}, folder, str(file))
+    return msgspec.structs.replace(config, root=root.as_posix())
+
+
+def override(config: Config, table: dict[str, Any]) -> Config:
+    """Lay settings from the command line over a config. Their paths are relative to the working directory."""
+    given = _convert(table, Path.cwd(), "the command line")
+    changes = {name: getattr(given, name) for name in (key.replace("-", "_") for key in table)}
+    earlier = Config() if "select" in changes else config  # `--select` starts the choice of rules afresh
+    changes["extend_select"] = earlier.extend_select + given.extend_select
+    changes["ignore"] = tuple(rule for rule in earlier.ignore if rule not in given.extend_select) + given.ignore
+    changes["extend_exclude"] = config.extend_exclude + given.extend_exclude
+    return msgspec.structs.replace(config, **changes)
+
+
+def parse_toml(text: str, source: str) -> dict[str, Any]:
+    import tomllib
+
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise SetupError(f"{source}: not valid TOML: {error}") from error
 
 
 def config_file_in(folder: Path) -> Path | None:
@@ -100,11 +113,6 @@ def config_file_in(folder: Path) -> Path | None:
     if os.path.isfile(shared) and "promptlint" in _read(shared) and _table(shared) is not None:
         return shared
     return None
-
-
-def anchored(patterns: Iterable[str], folder: Path) -> tuple[str, ...]:
-    """Make `.gitignore` patterns that were written in `folder` absolute."""
-    return tuple(_anchor(pattern, folder) for pattern in patterns)
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> str:
@@ -120,7 +128,7 @@ def unknown(what: str, name: str, known: Iterable[str]) -> str:
 def _anchor(pattern: str, folder: Path) -> str:
     sign, body = ("!", pattern[1:]) if pattern.startswith("!") else ("", pattern)
     if not body.strip("/ "):
-        raise SetupError(f"the path pattern `{pattern}` is empty")
+        raise ValueError(f"the path pattern `{pattern}` is empty")
     any_depth = "" if "/" in body.rstrip("/") else "**/"
     body = body.removeprefix(folder.as_posix() + "/").removeprefix("./").lstrip("/")
     while body.startswith("../"):
@@ -130,7 +138,7 @@ def _anchor(pattern: str, folder: Path) -> str:
     try:
         _compile((absolute,))
     except (ValueError, re.error) as error:
-        raise SetupError(f"`{pattern}` is not a valid path pattern") from error
+        raise ValueError(f"`{pattern}` is not a valid path pattern") from error
     return absolute
 
 
@@ -151,24 +159,28 @@ def _read(file: Path) -> str:
 
 
 def _table(file: Path) -> Any:
-    import tomllib
-
-    try:
-        document = tomllib.loads(_read(file))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise SetupError(f"{file}: not valid TOML: {error}") from error
+    document = parse_toml(_read(file), str(file))
     tools = document.get("tool")
     ours = tools.get("promptlint") if isinstance(tools, dict) else None
     return document if ours is None and file.name != "pyproject.toml" else ours
 
 
-def _parse(file: Path) -> Config:
-    table = _table(file) or {}
+def _convert(table: object, folder: Path, source: str) -> Config:
+    """Check a table of settings whose paths are relative to `folder`."""
     try:
         _check_names(table, msgspec.inspect.type_info(Config), "")
-        return msgspec.convert(table, Config)
+        config = msgspec.convert(table, Config)
+        return msgspec.structs.replace(
+            config,
+            exclude=tuple(_anchor(pattern, folder) for pattern in config.exclude),
+            extend_exclude=tuple(_anchor(pattern, folder) for pattern in config.extend_exclude),
+            per_file_ignores={_anchor(pattern, folder): rules for pattern, rules in config.per_file_ignores.items()},
+            per_file_models={_anchor(pattern, folder): model for pattern, model in config.per_file_models.items()},
+            baseline=config.baseline and str(folder / config.baseline),
+            tokenizers={model: str(folder / os.path.expanduser(path)) for model, path in config.tokenizers.items()},
+        )
     except ValueError as error:
-        raise SetupError(f"{file}: {error}".replace("`$.", "`")) from error
+        raise SetupError(f"{source}: {error}".replace("`$.", "`")) from error
 
 
 def _check_names(value: object, expected: msgspec.inspect.Type, key: str) -> None:
@@ -183,5 +195,8 @@ def _check_names(value: object, expected: msgspec.inspect.Type, key: str) -> Non
         case msgspec.inspect.DictType(value_type=item_type), dict(table):
             for name, item in table.items():
                 _check_names(item, item_type, f"{key}.{name}")
+        case msgspec.inspect.UnionType(types=types), _:
+            for member in types:
+                _check_names(value, member, key)
         case msgspec.inspect.LiteralType(values=choices), str(choice) if choice not in choices:
             raise ValueError(f"{unknown('value', choice, map(str, choices))} (in `{key[1:]}`)")

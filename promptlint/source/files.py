@@ -2,17 +2,20 @@
 
 import io
 import os
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib.util import decode_source
 from pathlib import Path
 
+from promptlint.prompt import Span
 from promptlint.source.notebook import Notebook
 
 PYTHON_SUFFIXES = (".py", ".ipynb")
 MAX_MEGABYTES = 5
 MAX_NOTEBOOK_MEGABYTES = 100  # mostly pictures among the outputs, which are skipped
+_TEST_CODE = re.compile(r"(?:^|/)(?:tests?(?=/)|(?:test_[^/]*|[^/]*_test|conftest|tests)\.py$)")
 
 
 class Unreadable(Exception):
@@ -50,6 +53,13 @@ class ProjectFiles:
             path = path.rpartition("/")[0]
         return bool(path) or "." in self.named
 
+    def skips(self, path: str) -> bool:
+        """Whether this is test code that the command line doesn't name. Naming a folder above the tests won't do."""
+        test_code = _TEST_CODE.search(path)
+        return test_code is not None and not any(
+            len(named) >= test_code.end() and f"{path}/".startswith(f"{named}/") for named in self.named
+        )
+
     def read_bytes(self, path: str) -> bytes:
         if path in self.overlay:
             return self.overlay[path]
@@ -85,6 +95,16 @@ class ProjectFiles:
         """What to add to a line within a cell to get the line of `read(path)`."""
         return self._notebook(path).lines_before(cell) if cell else 0
 
+    def lines_at(self, span: Span) -> list[str]:
+        """The whole lines that a span touches; none if its file can't be read."""
+        if span.path not in self._lines:
+            try:
+                self._lines[span.path] = self.read(span.path).split("\n")
+            except Unreadable:
+                return []
+        before = self.lines_before(span.path, span.cell)
+        return self._lines[span.path][before + span.line - 1 : before + span.end_line]
+
     def link_target(self, path: str) -> str:
         """Where a path leads in the end, or "" if that is outside the project."""
         target = Path(os.path.realpath(self.root / path))
@@ -93,6 +113,10 @@ class ProjectFiles:
     @cached_property
     def _listed(self) -> frozenset[str]:
         return frozenset(self.python + self.others)
+
+    @cached_property
+    def _lines(self) -> dict[str, list[str]]:
+        return {}
 
     @cached_property
     def _notebooks(self) -> dict[str, Notebook]:

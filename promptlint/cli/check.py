@@ -1,0 +1,123 @@
+"""`promptlint check`."""
+
+import os
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+from msgspec.structs import replace
+
+from promptlint.cli.options import comma_list, project_from, project_options
+from promptlint.cli.output import color_option, emit, output_file_option, progress
+from promptlint.report import FORMATS
+from promptlint.report.text import counted, printable, printable_patch
+
+if TYPE_CHECKING:
+    from promptlint.report.view import Report
+
+
+@click.command(short_help="Report the code that keeps prompts out of the cache.")
+@click.argument("paths", nargs=-1, metavar="[PATH]...")
+@click.option("--output-format", type=click.Choice(FORMATS), default="full", help="How to write the report.")
+@output_file_option
+@click.option(
+    "--show-info/--no-show-info", default=None, help="Also print small or unproven losses, and what is unseen."
+)
+@click.option("--statistics", is_flag=True, help="Print a count for each rule instead of the findings.")
+@click.option("-q", "--quiet", is_flag=True, help="Print the findings and nothing else.")
+@color_option
+@click.option("-e", "--exit-zero", is_flag=True, help="Exit with status 0 despite findings.")
+@comma_list("--select", "RULES", "The rules to run, in place of the config's. The default is ALL.")
+@comma_list("--extend-select", "RULES", "More rules to run.")
+@comma_list("--ignore", "RULES", "Rules to leave out.")
+@click.option("--fix", is_flag=True, help="Apply the safe fixes.")
+@click.option("--diff", is_flag=True, help="Print the safe fixes as a patch, and change nothing.")
+@click.option("--baseline", metavar="FILE", help="Leave out the findings that this file accepts.")
+@click.option("--write-baseline", type=click.Path(dir_okay=False, path_type=Path), help="Accept today's findings.")
+@click.option("--stdin-filename", metavar="PATH", help="The file that stdin stands for.")
+@project_options
+def check(
+    paths: tuple[str, ...],
+    output_format: str,
+    output_file: Path | None,
+    statistics: bool,
+    quiet: bool,
+    color: str,
+    exit_zero: bool,
+    fix: bool,
+    diff: bool,
+    write_baseline: Path | None,
+    stdin_filename: str | None,
+    no_cache: bool,
+    **options: Any,
+) -> None:
+    """Report the code that keeps prompts out of the cache.
+
+    The whole project is read; a finding is reported if its trace touches a PATH (by default the working directory).
+    `-` reads a file from stdin. Exit status: 0 clean, 1 findings or an unreadable file, 2 the run itself failed.
+    """
+    from promptlint.lint import accept_findings, lint
+    from promptlint.report.view import Report
+
+    reads_stdin = "-" in paths or stdin_filename is not None
+    if reads_stdin and set(paths) - {"-"}:
+        raise click.UsageError("name files or read stdin, not both")
+    if reads_stdin and fix and not diff:
+        raise click.UsageError("`--fix` rewrites files; `--diff` prints the fixes for stdin")
+    if write_baseline and (fix or diff):
+        raise click.UsageError("`--write-baseline` can't be used with `--fix` or `--diff`")
+    if write_baseline and write_baseline.suffix in (".py", ".ipynb"):
+        raise click.UsageError(f"`--write-baseline` takes the name of the baseline, and would replace {write_baseline}")
+    if statistics and output_format not in ("full", "concise", "json"):
+        raise click.UsageError(f"`--statistics` can't be written as {output_format}")
+    unsaved = (stdin_filename or "stdin.py", sys.stdin.buffer.read()) if reads_stdin else None
+    files, config = project_from(() if reads_stdin else paths, unsaved=unsaved, **options)
+    if write_baseline:
+        config = replace(config, baseline=None)
+
+    def tell(message: str) -> None:
+        if not quiet:
+            click.echo(printable(message), err=True)
+
+    if not files.python:
+        tell("warning: no Python files found")
+    with progress("Checking", hidden=quiet) as on_progress:
+        result = lint(files, config, use_cache=not no_cache, on_progress=on_progress)
+
+    if write_baseline:
+        result = accept_findings(write_baseline, result, files, config)
+        tell(f"Accepted {counted(result.baselined, 'finding')} in {write_baseline}.")
+    elif fix or diff:
+        from promptlint.fixes import plan_fixes
+
+        fixes = plan_fixes(
+            files,
+            result.findings,
+            lambda overlay: lint(files.with_overlay(overlay), config, use_cache=not no_cache).findings,
+        )
+        if diff:
+            emit(printable_patch(fixes.diff()), color, output_file)
+            tell(f"Would fix {counted(fixes.count, 'finding')}.")
+            sys.exit(1 if fixes.count and not exit_zero else 0)
+        fixes.write()
+        files = files.with_overlay({})  # forget the lines that were read before the fixes
+        result = replace(result, findings=tuple(fixes.remaining), fixed=fixes.count)
+
+    report = Report(result, files, config.show_info, quiet)
+    emit(_render(report, output_format, statistics), color, output_file)
+    if output_format == "github" and (summary_file := os.environ.get("GITHUB_STEP_SUMMARY")):
+        from promptlint.report.github import job_summary
+
+        with open(summary_file, "a", encoding="utf-8") as summary:
+            summary.write(job_summary(report))
+    sys.exit(0 if result.passed or exit_zero else 1)
+
+
+def _render(report: "Report", output_format: str, statistics: bool) -> str:
+    if statistics:
+        from promptlint.report.statistics import render
+
+        return render(report, in_json=output_format == "json")
+    return str(import_module(f"promptlint.report.{output_format}").render(report))

@@ -1,0 +1,37 @@
+"""What a run of the linter reports. Every output format renders this."""
+
+from msgspec import Struct
+
+from promptlint.prompt import FileError, Finding, Span, Status
+
+
+class Prompt(Struct, frozen=True):
+    """A place that sends a prompt, and how far it could be seen into."""
+
+    span: Span
+    provider: str | None
+    model: str | None
+    status: Status
+    reason: str | None = None
+    assumed: bool = False
+
+
+class Result(Struct, frozen=True):
+    """Paths are relative to the project's root. Findings and prompts are in the order of their places."""
+
+    findings: tuple[Finding, ...] = ()
+    prompts: tuple[Prompt, ...] = ()
+    errors: tuple[FileError, ...] = ()
+    files: int = 0  # Python files and notebooks that were checked
+    suppressed: int = 0
+    baselined: int = 0
+    fixed: int = 0
+
+    @property
+    def failures(self) -> tuple[Finding, ...]:
+        """The findings that fail a run: warnings and errors."""
+        return tuple(finding for finding in self.findings if finding.severity != "info")
+
+    @property
+    def passed(self) -> bool:
+        return not self.failures and not self.errors
