@@ -20,7 +20,7 @@ class Prompt(Struct, frozen=True):
     blocks: tuple[PlainBlock, ...]
     parameters: dict[str, str] = {}  # named as on the wire, nested ones dotted
     top_marker: str | None = None
-    ids: tuple[int, ...] | None = None  # a prompt that was sent as token ids, in place of blocks
+    tokenized: bool = False  # it was sent as token ids: its one block holds a character for each
 
 
 class Breakpoint(Struct, frozen=True, gc=False):

@@ -5,8 +5,8 @@ import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from huggingface_hub import hf_hub_download
-from huggingface_hub.errors import GatedRepoError, RemoteEntryNotFoundError, RepositoryNotFoundError
+from huggingface_hub import snapshot_download
+from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
 from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from promptlint.caching.open_model import FILES, REPOSITORY, OpenModel, download_folder
@@ -27,8 +27,7 @@ def download(model: str, revision: str | None = None) -> tuple[Path, bool]:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=folder.parent) as scratch:
             fresh = Path(scratch, "model")
-            for name in FILES:
-                _download_file(model, name, revision, fresh)
+            snapshot_download(model, revision=revision, allow_patterns=list(FILES), local_dir=fresh)
             has_template = OpenModel(fresh).template is not None
             shutil.rmtree(folder, ignore_errors=True)
             fresh.rename(folder)
@@ -39,11 +38,3 @@ def download(model: str, revision: str | None = None) -> tuple[Path, bool]:
     except Exception as error:  # the hub, its HTTP client, tokenizers and Jinja share no base class
         raise DownloadError(" ".join(str(error).split())) from error
     return folder, has_template
-
-
-def _download_file(model: str, name: str, revision: str | None, folder: Path) -> None:
-    try:
-        hf_hub_download(model, name, revision=revision, local_dir=folder)
-    except RemoteEntryNotFoundError:
-        if name == "tokenizer.json":
-            raise DownloadError("the repository has no tokenizer.json") from None

@@ -30,15 +30,16 @@ class Encoder:
 
     def __init__(self, contract: Contract) -> None:
         self.contract = contract
-        self._tokens = lru_cache(maxsize=16_384)(self._tokenize)
+        self._tokens = lru_cache(maxsize=250_000)(self._tokenize)
 
     @property
     def injects_date(self) -> bool:
         return False
 
     def encode(self, prompt: Prompt, now: datetime = _SOME_DAY) -> Encoded:
-        if prompt.ids is not None:
-            return Encoded(self.contract, prompt, "".join(map(chr, prompt.ids)), len(prompt.ids), ())
+        if prompt.tokenized:
+            tokens = prompt.blocks[0].text
+            return Encoded(self.contract, prompt, tokens, len(tokens), (len(tokens),))
         return self._encode(prompt, now)
 
     def render(self, prompt: Prompt, now: datetime = _SOME_DAY) -> str:

@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections.abc import Hashable
 
 from msgspec import Struct
 
@@ -63,7 +62,7 @@ def usable(request: Encoded, shared: int) -> int:
 
 
 def _serve_prefix(request: Encoded, path: list[Node], at: float | None) -> tuple[int, int, int]:
-    keys = _keys(request, "messages")
+    keys = keys_of(request)
     expiry = _expiry(request, request.prompt.parameters.get("prompt_cache_retention", ""), at)
     alive = known = 0
     for node in path:
@@ -79,7 +78,7 @@ def _serve_prefix(request: Encoded, path: list[Node], at: float | None) -> tuple
 
 def _serve_markers(request: Encoded, path: list[Node], at: float | None) -> tuple[int, int, int]:
     nodes = {node.end: node for node in path}
-    keys = {section: _keys(request, section) for section in _ORDER}
+    keys = {section: keys_of(request, section) for section in _ORDER}
     blocks = request.prompt.blocks
     alive = known = stored = 0
     for index, ttl in sorted(_lookups(request).items(), reverse=True):
@@ -116,7 +115,7 @@ def _lookups(request: Encoded) -> dict[int, str]:
     return found
 
 
-def _keys(request: Encoded, section: Section) -> Hashable:
+def keys_of(request: Encoded, section: Section = "messages") -> frozenset[tuple[str, str]] | None:
     """The parameters that an entry ending in `section` depends on."""
     return frozenset(
         (name, value)

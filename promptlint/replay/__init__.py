@@ -1,0 +1,1 @@
+"""Run recorded requests through the cache model."""
