@@ -68,7 +68,9 @@ def _nearest_project(start: Path) -> Path | None:
 
 def _is_excluded(root: Path, path: str, config: Config) -> bool:
     as_matched = f"{path}/" if os.path.isdir(root / path) else path
-    return not SKIPPED_NAMES.isdisjoint(path.split("/")) or config.excludes(as_matched)
+    # Test code too: a hook names every staged file, and must not report more than a run on the whole project.
+    is_skipped = not SKIPPED_NAMES.isdisjoint(path.split("/")) or ProjectFiles(root).skips(as_matched)
+    return is_skipped or config.excludes(as_matched)
 
 
 def _walk(root: Path, start: Path, config: Config) -> list[str]:
