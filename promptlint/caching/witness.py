@@ -1,0 +1,225 @@
+"""The evidence for a finding: a request rendered twice and sent through the cache model, as it is and repaired."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from promptlint.caching.concrete import PlainBlock, Prompt
+from promptlint.caching.contract import Contract
+from promptlint.caching.encoder import Encoder, encoder_for
+from promptlint.caching.simulation import Usage, reuse
+from promptlint.caching.table import contract_for, contract_of
+from promptlint.caching.witness_layout import Layout, Row, Slot, has_unknown_length, is_fresh
+from promptlint.caching.witness_samples import Sampler, history_tokens, horizon_of, ttl_of
+from promptlint.config import Config
+from promptlint.prompt import Block, Lifetime, Marker, Part, Request, Rewrite, Severity, Text, Tokens
+
+WORTHWHILE_TOKENS = 256
+WORTHWHILE_SHARE = 0.1
+FEWEST_BYTES_PER_TOKEN = 2.5
+MOST_BYTES_PER_TOKEN = 7
+SMALL_WINDOW = 8  # messages
+
+
+@dataclass(frozen=True)
+class Loss:
+    """What one fault costs."""
+
+    tokens: Tokens
+    gain: int  # what its repair wins once every other fault is repaired
+    static: int = 0  # the stable tokens that it strands, before the contract rounds them
+    history: bool = False  # it strands the history too
+
+
+class Witness:
+    """One request, with its provider's contract. All rules share it, and nothing is tokenized until one asks."""
+
+    def __init__(self, request: Request, config: Config, project_sets_markers: bool = False) -> None:
+        self.request = request
+        self.project_sets_markers = project_sets_markers
+        self._config = config
+        self._sent: dict[tuple[Lifetime, str], Usage] = {}
+        self._repaired: dict[tuple[Lifetime, int | None], Usage] = {}
+
+    @cached_property
+    def contract(self) -> Contract:
+        contract = contract_of(self.request, self._config.contracts)
+        if contract.nominal and not contract.model and any(m.dialect == "cache_control" for m in self.markers):
+            return replace(contract_for(None, "anthropic"), gateway=True)  # the markers show whom it is written for
+        return contract
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        return encoder_for(self.contract, self._config.tokenizers)
+
+    @cached_property
+    def markers(self) -> list[Marker]:
+        """In the order in which the provider meets them."""
+        top = [self.request.top_marker] if self.request.top_marker else []
+        return [marker for block in self.request.blocks for marker in block.markers] + top
+
+    @cached_property
+    def uncached_blocks(self) -> tuple[Block, ...]:
+        """The blocks that the provider keeps out of the cached prefix."""
+        blocks = tuple(block for block in self.request.blocks if block.section == "instructions")
+        return blocks if blocks and self.contract.uncached_instructions else ()
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout([block for block in self.request.blocks if block not in self.uncached_blocks])
+
+    @property
+    def rows(self) -> list[Row]:
+        """The changing values that come too early. An explicit cache is one object, in which order is no matter."""
+        return [] if self.request.api == "gemini-cache" else self.layout.rows
+
+    @cached_property
+    def rewrites(self) -> list[Rewrite]:
+        """What changes early messages of the history on each turn. Short windows and the last turn don't count."""
+        harmless = {"window": SMALL_WINDOW - 1, "edit": 1}
+        rewrites = self.layout.history.rewrites if self.layout.history else ()
+        return [rewrite for rewrite in rewrites if rewrite.keeps is None or rewrite.keeps > harmless[rewrite.kind]]
+
+    @property
+    def marks_history(self) -> bool:
+        history = [self.layout.history, *self.layout.tail] if self.layout.history else []
+        return bool(history) and (bool(self.request.top_marker) or any(block.markers for block in history))
+
+    @property
+    def hides_markers(self) -> bool:
+        """Whether the request may get markers that the source doesn't show."""
+        request = self.request
+        return request.assumed or request.hidden_arguments or request.status == "opaque" or self.contract.gateway
+
+    @property
+    def may_be_cached(self) -> bool:
+        """False where the stable text is known to be under the minimum, whatever its order."""
+        layout = self.layout
+        unmeasured = any(has_unknown_length(part) and not is_fresh(part) for part in layout.parts)
+        return bool(layout.history) or unmeasured or self.request.assumed or self.may_reach_minimum(layout.size)
+
+    def constant(self, name: str) -> str | None:
+        """A parameter's value, where the source spells it out."""
+        parameter = self.request.parameter(name)
+        if parameter is None or not all(isinstance(part, Text) for part in parameter.parts):
+            return None
+        return self.sampler().text(parameter.parts)
+
+    def sampler(self, horizon: Lifetime = Lifetime.REQUEST, *, second: bool = True) -> Sampler:
+        return Sampler(self.contract, horizon, second)
+
+    def may_reach_minimum(self, size: int) -> bool:
+        """A test that needs no tokenizer, and that no text of `size` bytes over the minimum fails."""
+        return size / FEWEST_BYTES_PER_TOKEN * self.contract.ratio[1] >= self.contract.lowest_minimum
+
+    def length(self, blocks: Sequence[Block]) -> tuple[int, int]:
+        """The fewest and the most tokens that the provider may count in these blocks."""
+        plain = tuple(map(self.sampler().block, blocks))
+        return self.encoder.range(self.encoder.encode(Prompt(plain)).total, "".join(block.text for block in plain))
+
+    def loss(self, slot: Slot | None = None, *, switched: str = "") -> Loss:
+        """What the value in `slot` costs; without one, what all faults cost the next request.
+
+        `switched` names a parameter, or is "history", where that differs between the two requests but not always.
+        """
+        horizon = horizon_of(slot.hole) if slot else Lifetime.REQUEST
+        now, best = self.sent(horizon, switched), self.repaired(horizon)
+        achievable = max(best.read, now.read)
+        tokens = Tokens(now.read, achievable, max(now.total, achievable), self._is_exact)
+        if slot is None:
+            return Loss(tokens, achievable - now.read)
+        alone = self.repaired(horizon, until=slot.position)
+        history = bool(self.layout.history) and horizon is not Lifetime.SESSION
+        static = best.shared - alone.shared - (history_tokens(self.contract) if history else 0)
+        return Loss(tokens, achievable - max(alone.read, now.read), max(static, 0), history)
+
+    def severity(self, loss: Loss, *, proven: bool = True) -> Severity:
+        """A warning needs a loss that is large, that repeats, and that the source shows."""
+        is_large = loss.gain >= max(WORTHWHILE_TOKENS, loss.tokens.total * WORTHWHILE_SHARE)
+        # An estimated count must clear the minimum at the low end of its range.
+        is_cacheable = self.encoder.range(loss.tokens.achievable)[0] >= self.contract.lowest_minimum
+        return "warning" if is_large and is_cacheable and proven and not self.request.sends_once else "info"
+
+    def caveats(self, tokens: Tokens) -> Iterator[str]:
+        """What the token counts rest on."""
+        low, high = self.encoder.range(tokens.achievable)
+        if low != high:
+            yield f"this model's tokenizer is not public: {tokens.achievable:,} tokens may be {low:,} to {high:,}"
+        if self.layout.history:
+            yield f"the history is assumed to be {history_tokens(self.contract):,} tokens"
+        if self.encoder.problem:
+            yield self.encoder.problem
+
+    def sent(self, horizon: Lifetime = Lifetime.REQUEST, switched: str = "") -> Usage:
+        """What the second of two requests, a `horizon` apart, does with the cache."""
+        if (horizon, switched) not in self._sent:
+            first, second = (self.render(self.sampler(horizon, second=side), switched) for side in (False, True))
+            self._sent[horizon, switched] = self.compare(first, second)
+        return self._sent[horizon, switched]
+
+    def repaired(self, horizon: Lifetime = Lifetime.REQUEST, until: int | None = None) -> Usage:
+        """The same with every fault repaired, but for a value that stays at the position `until`."""
+        if (horizon, until) not in self._repaired:
+            first, second = (self._repair(self.sampler(horizon, second=side), until) for side in (False, True))
+            self._repaired[horizon, until] = self.compare(first, second)
+        return self._repaired[horizon, until]
+
+    def compare(self, first: Prompt, second: Prompt) -> Usage:
+        return reuse(self.encoder.encode(first), self.encoder.encode(second))
+
+    def render(self, sampler: Sampler, switched: str = "") -> Prompt:
+        """The request as it is sent. The first of a conversation's two turns ends with the history."""
+        layout, request = self.layout, self.request
+        parameters = {
+            each.name: sampler.text(each.parts) + "~" * (sampler.second and (each.switches == "often"))
+            for each in request.parameters
+        }
+        if switched and sampler.second:
+            parameters[switched] = "~"
+        blocks = [PlainBlock("tools", "", "~")] if parameters.get("tools", "").endswith("~") else []
+        blocks += map(sampler.block, (*self.uncached_blocks, *layout.head))
+        if layout.history:
+            rewritten = switched == "history" or any(rewrite.proven for rewrite in self.rewrites)
+            marker = "" if self.marks_history else None
+            blocks.append(sampler.history(rewritten=rewritten, marker=marker))
+            if sampler.second:
+                blocks.append(PlainBlock("messages", "assistant", "Done."))
+                blocks += map(sampler.block, layout.tail)
+            if sampler.second and not layout.tail:
+                blocks.append(PlainBlock("messages", "user", sampler.question(), marker=marker))
+        if request.adds_markers and not self.markers:
+            blocks = _marked_as_frameworks_do(blocks)
+        return Prompt(tuple(blocks), parameters, ttl_of([request.top_marker] if request.top_marker else []))
+
+    def _repair(self, sampler: Sampler, until: int | None) -> Prompt:
+        """The stable text and the history, a marker where the provider needs one, then whatever changes."""
+
+        def stable(parts: Sequence[Part]) -> str:
+            return sampler.text(part for part in parts if not sampler.changes(part))
+
+        blocks = [PlainBlock("system", "developer", stable(block.parts)) for block in self.uncached_blocks]
+        room = len(self.layout.parts) if until is None else until
+        for block in self.layout.head:
+            if text := stable(block.parts[: max(room, 0)]):
+                blocks.append(PlainBlock(block.section, block.role, text, block.continues))
+            room -= len(block.parts)
+        if self.layout.history and until is None and sampler.horizon is not Lifetime.SESSION:
+            blocks.append(sampler.history())
+        if blocks and not self.contract.automatic:
+            blocks[-1] = replace(blocks[-1], marker="")
+        role = "" if self.request.api == "completion" else "user"
+        continues = bool(blocks) and blocks[-1].role == "user"
+        return Prompt((*blocks, PlainBlock("messages", role, sampler.question(), continues)))
+
+    @property
+    def _is_exact(self) -> bool:
+        guessed = (p for p in self.request.holes() if has_unknown_length(p) and not is_fresh(p) and p.sample is None)
+        return self.encoder.exact and not self.layout.history and next(guessed, None) is None
+
+
+def _marked_as_frameworks_do(blocks: list[PlainBlock]) -> list[PlainBlock]:
+    """A marker at the end of each section."""
+    last = {block.section: index for index, block in enumerate(blocks)}.values()
+    return [replace(block, marker="") if index in last else block for index, block in enumerate(blocks)]

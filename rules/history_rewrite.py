@@ -1,0 +1,37 @@
+"""Each turn drops or edits early messages of the history, so the next turn can't reuse it."""
+
+from collections.abc import Iterator
+
+from promptlint.caching.witness import Witness
+from promptlint.prompt import Step
+from promptlint.rule import Fault, rule
+
+# For each kind of rewrite: what it does, and the repair.
+_REWRITES = {
+    "window": (
+        "a sliding window drops the oldest message on every turn",
+        "trim in steps: let the history grow to a limit, then cut it to about half of that",
+    ),
+    "edit": (
+        "old messages are edited as the conversation grows",
+        "edit in steps: wait until the history is over a budget, then edit many messages at once and keep those edits",
+    ),
+}
+
+
+@rule("history-rewrite", rank=70)
+def check(witness: Witness) -> Iterator[Fault]:
+    for rewrite in witness.rewrites:
+        what, advice = _REWRITES[rewrite.kind]
+        loss = witness.loss(switched="history")
+        own = [] if any(step.span == rewrite.span for step in rewrite.trace) else [Step(rewrite.span, what)]
+        yield Fault(
+            witness,
+            "warning" if rewrite.proven and not witness.request.sends_once else "info",
+            rewrite.span,
+            f"{what}, so the history can't be reused from there on",
+            advice,
+            "changes what was already sent",
+            [*own, *rewrite.trace],
+            tokens=loss.tokens,
+        )

@@ -1,0 +1,102 @@
+"""Cache markers break the rules of the API, which then rejects the request."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from promptlint.caching.witness import Witness
+from promptlint.prompt import Marker, Severity, Span, Step, Text
+from promptlint.rule import Fault, rule
+
+from ._wording import target
+
+# The markers at fault, the last of them being the one to repair; what is wrong; the repair.
+Breach = tuple[list[Marker], str, str]
+
+
+@rule("invalid-breakpoint", rank=10)
+def check(witness: Witness) -> Iterator[Fault]:
+    yield from _parameters(witness)
+    if not witness.markers or witness.contract.markers == "ignored":
+        return
+    breaches = _refused(witness) if witness.contract.markers == "refused" else (*_count(witness), *_each(witness))
+    for markers, message, advice in breaches:
+        last = markers[-1]
+        steps = [Step(marker.span, "an earlier marker is set here") for marker in markers[:-1]]
+        steps += [*last.trace, Step(last.span, "the marker is set here")]
+        severity = _severity(witness, certain=all(marker.certain for marker in markers))
+        yield Fault(witness, severity, last.span, message, advice, "the request is rejected", steps)
+
+
+def _severity(witness: Witness, *, certain: bool) -> Severity:
+    request, contract = witness.request, witness.contract
+    # LiteLLM hands markers on as they are. An unknown server may do anything.
+    server_known = not request.assumed and not (contract.gateway and (request.base_url or not request.model))
+    return "error" if certain and server_known and not (contract.guess and request.model) else "warning"
+
+
+def _refused(witness: Witness) -> Iterator[Breach]:
+    for marker in witness.markers:
+        if marker.dialect == "prompt_cache_breakpoint" and marker.certain and not witness.contract.gateway:
+            message = f"{target(witness)} rejects `prompt_cache_breakpoint`, which needs GPT-5.6 or later"
+            yield [marker], message, "remove the marker: this model caches without one"
+
+
+def _count(witness: Witness) -> Iterator[Breach]:
+    limit, markers = witness.contract.max_markers, witness.markers
+    if limit is None:
+        return
+    takes = f"{target(witness)} takes at most {limit}"
+    if piling := [marker for marker in markers if marker.repeats]:
+        advice = "mark only the last block, on a copy of the messages or after clearing the old markers"
+        yield from (([marker], f"markers pile up without a limit, and {takes}", advice) for marker in piling)
+    elif len(markers) > limit:
+        advice = "keep the markers that end the longest stable stretches: one covers everything before it"
+        yield markers[: limit + 1], f"this request has {len(markers)} markers, and {takes}", advice
+
+
+def _each(witness: Witness) -> Iterator[Breach]:
+    contract, request = witness.contract, witness.request
+    for marker in witness.markers:
+        if marker.malformed:
+            yield [marker], f"this marker is malformed: {marker.malformed}", "write it as the provider documents it"
+        elif marker.ttl not in (None, "?", *contract.ttls) and contract.ttls and not contract.guess:
+            yield [marker], f"{target(witness)} has no TTL of `{marker.ttl}` here", f"use {' or '.join(contract.ttls)}"
+    for block in request.blocks:
+        is_empty = all(isinstance(part, Text) and not part.text for part in block.parts)
+        if block.markers and is_empty and block.section != "tools" and contract.markers == "required":
+            yield [block.markers[0]], "an empty block can't carry a marker", "leave the block out when it is empty"
+        elif block.markers and block.section == "tools" and not contract.marked_tools:
+            yield [block.markers[0]], f"{target(witness)} takes no marker among the tools", "mark the system text"
+    if contract.ttl_order and len(contract.ttls) > 1:
+        short, long = contract.ttls[:2]
+        known = [marker for marker in witness.markers if marker.ttl != "?"]
+        for first, second in pairwise(known):
+            if (first.ttl or short, second.ttl) == (short, long):
+                yield [first, second], f"a {long} marker comes after a {short} one", f"give the earlier one {long} too"
+    if top := request.top_marker:
+        own = [marker for block in request.blocks[-1:] for marker in block.markers if marker.ttl != "?"]
+        if not contract.top_marker and contract.markers == "required" and not contract.gateway:
+            yield [top], f"{target(witness)} takes no top-level marker on this platform", "mark the last block instead"
+        elif own and top.ttl != "?" and (own[-1].ttl or "5m") != (top.ttl or "5m"):
+            yield [own[-1], top], "the top-level marker's TTL differs from the last block's", "give both the same TTL"
+
+
+def _parameters(witness: Witness) -> Iterator[Fault]:
+    request = witness.request
+
+    def rejected(span: Span, message: str, advice: str, *, certain: bool = True) -> Fault:
+        return Fault(witness, _severity(witness, certain=certain), span, message, advice, "the request is rejected")
+
+    options = [parameter for parameter in request.parameters if parameter.name.startswith("prompt_cache_options")]
+    if options and witness.contract.markers == "refused" and not witness.contract.gateway:
+        message = f"{target(witness)} rejects `prompt_cache_options`, which needs GPT-5.6 or later"
+        yield rejected(options[0].span, message, "remove it: this model caches without it")
+    elif options and witness.contract.implicit_marker:
+        ttl = witness.constant("prompt_cache_options.ttl")
+        if ttl and ttl not in witness.contract.ttls:
+            message = f"{target(witness)} has no TTL of `{ttl}` here"
+            yield rejected(options[0].span, message, f"use {' or '.join(witness.contract.ttls)}")
+    cache = request.parameter("cached_content")
+    if cache and cache.parts and any(block.section in ("tools", "system") for block in request.blocks):
+        message = "Gemini rejects `cached_content` together with tools or a system instruction"
+        yield rejected(cache.span, message, "put them into the cache when it is created, and leave them out here")
