@@ -54,10 +54,10 @@ def identify(finding: Finding, files: ProjectFiles) -> Identity:
 
 
 def read_baseline(file: Path) -> Counter[Identity]:
+    if not os.path.isfile(file):
+        raise SetupError(f"{file}: no such baseline; `promptlint check --write-baseline FILE` makes one")
     try:
-        content = json.loads(file.read_bytes()) if os.path.isfile(file) else None
-        if content is None:
-            raise SetupError(f"{file}: no such baseline; `promptlint check --write-baseline FILE` makes one")
+        content = json.loads(file.read_bytes())
         if (version := msgspec.convert(content, _Header).version) != VERSION:
             raise SetupError(f"{file}: a baseline of version {version}; this promptlint reads version {VERSION}")
         entries = msgspec.convert(content, _Document).findings

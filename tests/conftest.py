@@ -1,6 +1,6 @@
 import pytest
 from hypothesis import settings
-from support import Project
+from support import REPOSITORY, Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -22,3 +22,12 @@ def own_environment(tmp_path_factory):
 def project(tmp_path):
     """An empty project, and the installed command to run in it."""
     return Project(tmp_path.resolve() / "project").write({"pyproject.toml": ""})
+
+
+@pytest.fixture(scope="session")
+def published(tmp_path_factory):
+    """The work tree as a git repository of its own, as a user would fetch it."""
+    copy = Project(tmp_path_factory.mktemp("published"))
+    paths = Project(REPOSITORY).git("ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0")
+    copy.write({path: (REPOSITORY / path).read_bytes() for path in paths if (REPOSITORY / path).is_file()}).commit()
+    return copy.root
