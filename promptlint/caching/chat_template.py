@@ -1,7 +1,7 @@
 """An open model's chat template, rendered as transformers renders it. Templates are other people's code."""
 
 import json
-from collections.abc import Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator, Sized
 from datetime import datetime
 from typing import Any, NoReturn
 
@@ -57,6 +57,8 @@ class ChatTemplate:
     def __init__(self, source: str, special_tokens: dict[str, str]) -> None:
         self._sandbox = _Sandbox(trim_blocks=True, lstrip_blocks=True, extensions=[_Generation, loopcontrols])
         self._sandbox.filters.update(tojson=_to_json, counted=self._sandbox.counted, bounded=_bounded)
+        for name in ("center", "indent"):
+            self._sandbox.filters[name] = _padding_bounded(self._sandbox.filters[name])
         tree = self._sandbox.parse(source)
         for loop in list(tree.find_all(nodes.For)):
             loop.iter = _filtered(loop.iter, "counted")
@@ -85,6 +87,15 @@ def _bounded(value: object) -> object:
     if isinstance(value, str | list | tuple) and len(value) > MAX_LENGTH:
         _fail("it builds too large a value")
     return value
+
+
+def _padding_bounded(pad: Callable[..., str]) -> Callable[..., str]:
+    def bounded(text: object, *args: object, **kwargs: object) -> str:
+        if any(isinstance(width, int) and width > 1000 for width in (*args, *kwargs.values())):
+            _fail("it builds too large a value")
+        return pad(text, *args, **kwargs)
+
+    return bounded
 
 
 def _fail(message: str) -> NoReturn:

@@ -90,3 +90,8 @@ class ContractEntry(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     read: Factor | None = None
     write: Factor | None = None
     tokenizer: Vocabulary | None = None
+
+    def __post_init__(self) -> None:
+        from promptlint.caching.table import check_names
+
+        check_names(self.like, self.platform)

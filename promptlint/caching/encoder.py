@@ -45,6 +45,10 @@ class Encoder:
     def render(self, prompt: Prompt, now: datetime = _SOME_DAY) -> str:
         return "".join(block.text for block in prompt.blocks)
 
+    def is_exact(self, prompt: Prompt) -> bool:
+        """Tool calls reach a chat template as text here, so a prompt that has them is only estimated."""
+        return prompt.tokenized or (self.exact and all(block.role != "tool" for block in prompt.blocks))
+
     def count(self, text: str) -> int:
         return len(self._tokens(text))
 

@@ -58,4 +58,9 @@ def load(folder: Path) -> OpenModel:
 
 
 def _read(path: Path) -> str | None:
-    return path.read_text(encoding="utf-8-sig") if path.is_file() else None
+    if not path.is_file():
+        return None
+    # A template's text can reach a report. Hugging Face's own cache links each file into its `blobs` folder.
+    if path.is_symlink() and path.resolve().parent.name != "blobs":
+        raise PermissionError(f"{path.name} is a link")
+    return path.read_text(encoding="utf-8-sig")

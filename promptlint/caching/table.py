@@ -67,6 +67,14 @@ def table() -> Table:
     return msgspec.toml.decode((Path(__file__).parent / "data/contracts.toml").read_bytes(), type=Table)
 
 
+def check_names(model: str | None = None, platform: str | None = None) -> None:
+    """Raise `ValueError` where a user names a model or a platform that the table doesn't know."""
+    if model is not None and find_line(model, table().models) is None:
+        raise ValueError(f"the model `{model}` is not in the table of contracts")
+    if platform is not None and table().platform_named(platform) is None:
+        raise ValueError(f"unknown platform `{platform}`; choose from {', '.join(sorted(table().platforms))}")
+
+
 def contract_of(request: Request, overrides: Mapping[str, ContractEntry] | None = None) -> Contract:
     contract = contract_for(request.model, request.platform, request.base_url, request.api, overrides)
     return replace(contract, gateway=True) if request.gateway else contract

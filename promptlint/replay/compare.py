@@ -105,7 +105,7 @@ def _encoded(body: Mapping[str, Any], targets: Targets) -> tuple[Encoded, bool]:
     encoder, prompts = targets.read(record_of(_plain(body)))
     if len(prompts) > 1:
         raise BadRequest("a batch of prompts can't be compared; give one")
-    return encoder.encode(prompts[0]), prompts[0].tokenized or encoder.exact
+    return encoder.encode(prompts[0]), encoder.is_exact(prompts[0])
 
 
 def _plain(value: object) -> object:

@@ -12,6 +12,7 @@ from promptlint.replay.bodies import token_ids
 Change = Literal["clock", "id", "number", "order", "spacing", "history", "tools", "text"]
 
 _CONTEXT = 40
+_WORD = re.compile(r"\w+")
 _VALUES: dict[Change, re.Pattern[str]] = {
     "id": re.compile(r"[0-9a-f]{8}-[0-9a-f-]{27}|(?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{8,}", re.IGNORECASE),
     "clock": re.compile(
@@ -60,20 +61,23 @@ class Parting(Struct, frozen=True):
                 return "order"
         elif _is_history_edit(old, new):
             return "history"
-        if old_text.lower().split() == new_text.lower().split() and old_text != new_text:
+        value = next((kind for kind, pattern in _VALUES.items() if self._is_within(pattern, old_text, new_text)), None)
+        if value in ("id", "clock"):
+            return value
+        if old_text != new_text and old_text.lower().split() == new_text.lower().split():
             return "spacing"
-        if len(old_text) == len(new_text) and sorted(re.findall(r"\w+", old_text)) == sorted(
-            re.findall(r"\w+", new_text)
-        ):
+        if len(old_text) == len(new_text) and sorted(_WORD.findall(old_text)) == sorted(_WORD.findall(new_text)):
             return "order"
-        for change, pattern in _VALUES.items():
-            if self._is_within(pattern, old_text) and self._is_within(pattern, new_text):
-                return change
+        if value:
+            return value
         return "tools" if "tools" in (old[0].section, new[0].section) else "text"
 
-    def _is_within(self, pattern: re.Pattern[str], text: str) -> bool:
-        values = pattern.finditer(text, max(self.offset - _CONTEXT, 0), self.offset + _CONTEXT)
-        return any(value.start() <= self.offset <= value.end() for value in values)
+    def _is_within(self, pattern: re.Pattern[str], *texts: str) -> bool:
+        window = max(self.offset - _CONTEXT, 0), self.offset + _CONTEXT
+        return all(
+            any(value.start() <= self.offset <= value.end() for value in pattern.finditer(text, *window))
+            for text in texts
+        )
 
     def _text(self, prompt: Prompt) -> str:
         return prompt.blocks[self.index].text if self.index < len(prompt.blocks) else ""

@@ -15,6 +15,7 @@ Document = dict[str, Any]
 
 _LISTED_CAUSES = 20
 _PRINTED_CAUSES = 5
+_UNKNOWN = "a model or its server is unknown, so a nominal cache stands in; name them with --model and --provider"
 
 
 def document(replay: Replay, locate: Callable[[Cause], Document]) -> Document:
@@ -45,6 +46,7 @@ def document(replay: Replay, locate: Callable[[Cause], Document]) -> Document:
         "notes": [
             *(f"{counted(lines, 'line')} {caveat}" for caveat, lines in replay.caveats.items()),
             *(f"{encoder.problem}; a stand-in was used" for encoder in replay.models if encoder.problem),
+            *{_UNKNOWN for encoder in replay.models if encoder.contract.nominal},
         ],
     }
 
@@ -76,7 +78,7 @@ def fork(before: str, *branches: tuple[str, str]) -> list[str]:
     """Two texts, one above the other, with a caret where they part."""
     width = max(len(label) for label, _ in branches)
     shared = printable(before)
-    lines = [f"{label:<{width}} | {shared}{style(printable(text), fg='red')}" for label, text in branches]
+    lines = [f"{label:<{width}} | {shared}{style(printable(text).rstrip(), fg='red')}" for label, text in branches]
     return [*lines, f"{'':<{width}} | {' ' * len(shared)}^"]
 
 

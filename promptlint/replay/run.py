@@ -1,6 +1,6 @@
 """A whole log, through the cache."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -26,7 +26,7 @@ class Replay:
     reported: Savings = field(default_factory=Savings)
     agreeing: int = 0
     causes: Causes = field(default_factory=Causes)
-    models: dict[Encoder, Savings] = field(default_factory=dict)
+    models: defaultdict[Encoder, Savings] = field(default_factory=lambda: defaultdict(Savings))
     estimated: bool = False
     bad_line_count: int = 0
     bad_lines: list[tuple[int, str]] = field(default_factory=list)  # the first ones
@@ -65,11 +65,9 @@ class Replay:
             usage = self._cache.send(request, self._now, sent)
             self.causes.add(sent, request, usage)
             self.totals.add(usage.total, usage.read)
-            (self.models.get(encoder) or self.models.setdefault(encoder, Savings())).add(usage.total, usage.read)
+            self.models[encoder].add(usage.total, usage.read)
             self.written_tokens += usage.written
-            self.estimated |= not (prompt.tokenized or encoder.exact) or any(
-                block.role == "tool" for block in prompt.blocks
-            )
+            self.estimated = self.estimated or not encoder.is_exact(prompt)
             total, read = total + usage.total, read + usage.read
         if record.reported:
             self.predicted.add(total, read)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from promptlint.caching.concrete import Prompt
 from promptlint.caching.contract import ContractEntry
 from promptlint.caching.encoder import Encoder, encoder_for
-from promptlint.caching.table import contract_for, table
+from promptlint.caching.table import check_names, contract_for, table
 from promptlint.replay.bodies import prompts_of
 from promptlint.replay.fields import first
 from promptlint.replay.records import Record
@@ -27,10 +27,7 @@ class Targets:
     encoders: dict[tuple[object, ...], Encoder] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
-        if self.provider is not None and table().platform_named(self.provider) is None:
-            from promptlint.config import unknown
-
-            raise ValueError(unknown("provider", self.provider, table().platforms))
+        check_names(platform=self.provider)
 
     def read(self, record: Record) -> tuple[Encoder, list[Prompt]]:
         tokenized = record.api == "completion" and _holds_ids(first(record.body, "prompt", "input_ids"))
@@ -48,6 +45,8 @@ class Targets:
                 contract = replace(contract_for(None, self.provider, None, record.api), model=model or "")
         else:
             contract = contract_for(model, record.platform, record.base_url, record.api, self.contracts)
+            if record.api == "invoke" and contract.nominal:  # the format is Claude's
+                contract = contract_for(model, "anthropic")
             if tokenized and contract.nominal:  # token ids go to an engine
                 contract = replace(contract_for(model, "sglang"), name="a plain prefix cache")
         if self.block_size:
