@@ -1,0 +1,122 @@
+"""What a client module declares, and what it hands over when it sees a request."""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+from importlib import import_module
+from pkgutil import iter_modules
+from typing import TYPE_CHECKING, NamedTuple
+
+from msgspec import Struct
+
+from promptlint.clients import sdks
+from promptlint.flow.values import Arguments, Unknown, Value
+from promptlint.prompt import Api, Kind, Lifetime
+from promptlint.source.site import Site
+
+if TYPE_CHECKING:
+    from promptlint.flow.machine import Machine
+
+
+class Trigger(NamedTuple):
+    """Text that is worth evaluating the code round it for."""
+
+    word: str  # a file must hold this whole word; with a leading `*`, any word that contains the rest
+    pattern: str  # then this is searched for; it is quickest if it starts with a literal
+    beside: tuple[str, ...] = ()  # if given, the file must also hold one of these words
+
+
+class Sending(Struct, kw_only=True):
+    """A request, still as values. `system`, `messages` and `tools` may be text, lists, dicts or objects."""
+
+    site: Site
+    api: Api = "chat"
+    platform: str | None = None
+    base_url: Value | None = None
+    model: Value | None = None
+    tools: Value | None = None
+    instructions: Value | None = None
+    system: Value | None = None
+    messages: Value | None = None
+    takes_text: bool = False  # `messages` may be one plain text, so an unknown value is not taken for a history
+    options: dict[str, Value] = {}  # every other argument, by its name on the wire
+    sites: dict[str, Site] = {}  # of the fields above and the options, where known
+    hidden: list[Value] = []  # `**` arguments that can't be seen into
+    gateway: bool = False
+    adds_markers: bool = False
+    assumed: bool = False
+    history_follows: bool = False
+    retokenized: Site | None = None
+
+
+class Call(NamedTuple):
+    """A call into code that is not the project's."""
+
+    m: "Machine"
+    callee: Unknown
+    arguments: Arguments
+
+    @property
+    def package(self) -> str:
+        """The library that the callee comes from; empty where it is a method of an unknown object."""
+        return self.callee.path.partition(".")[0]
+
+    @property
+    def chain(self) -> str:
+        """The names that lead to the callee, such as `.client.chat.completions.create`."""
+        return "".join(f".{link.name}" for link in reversed(list(self.links())))
+
+    def links(self) -> Iterator[Unknown]:
+        link: Unknown | None = self.callee
+        while link:
+            yield link
+            link = link.owner
+
+    def configured(self, *names: str) -> Value | None:
+        """A keyword argument of the constructor, or of another call, that made the client."""
+        return next(
+            (found for link in self.links() if link.arguments and (found := link.arguments.get(None, *names))), None
+        )
+
+    def sending(self, api: Api, platform: str | None = None, **fields: str) -> Sending:
+        """A request from keyword arguments. `fields` maps each of our fields to the name that the SDK gives it."""
+        options = dict(self.arguments.keywords)
+        sites = {str(name): site for name, site in self.arguments.sites.items()}
+        sending = Sending(
+            site=self.arguments.site,
+            api=api,
+            platform=platform,
+            options=options,
+            sites=sites,
+            hidden=self.arguments.splats,
+        )
+        for ours, theirs in {"model": "model", "tools": "tools", "messages": "messages", **fields}.items():
+            if theirs in options:
+                setattr(sending, ours, options.pop(theirs))
+                sites[ours] = sites.get(theirs, sending.site)
+        sending.base_url = self.configured("base_url", "api_base")
+        return sending
+
+    def send(self, sending: Sending) -> Value:
+        """Record a request, and return the model's reply."""
+        return send(self.m, sending)
+
+
+def send(m: "Machine", sending: Sending) -> Value:
+    m.watcher.record(m, sending)  # type: ignore[attr-defined]
+    reply = m.made(Kind.DATA, Lifetime.REQUEST, "the model's reply", sending.site)
+    reply.path = "reply"
+    return reply
+
+
+class Client(Struct, kw_only=True):
+    packages: tuple[str, ...] = ()  # the top-level imports whose calls `on_call` sees
+    calls: tuple[str, ...] = ()  # names that it sees on any object, and that run even if their result is unused
+    sends: tuple[Trigger, ...] = ()  # where a request may be sent
+    builds: tuple[Trigger, ...] = ()  # where a prompt may be built
+    on_call: Callable[[Call], Value | None]  # the call's result, or None if it is not this client's
+
+
+@cache
+def all_clients() -> tuple[Client, ...]:
+    modules = (import_module(f"{sdks.__name__}.{each.name}") for each in iter_modules(sdks.__path__))
+    return tuple(module.CLIENT for module in modules if hasattr(module, "CLIENT"))

@@ -1,0 +1,126 @@
+"""Prompts whose way to an SDK can't be followed: a list of messages, or text handed on as a system prompt."""
+
+import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from promptlint.clients.client import Sending, Trigger
+from promptlint.clients.messages import role_of
+from promptlint.flow import calls, containers
+from promptlint.flow.names import Meaning, meaning, names_a_system_prompt, split
+from promptlint.flow.values import Choice, Const, Item, Items, Table, Value
+from promptlint.source.site import Site
+
+if TYPE_CHECKING:
+    from promptlint.flow.machine import Machine
+
+_SYSTEM = r"(?:prompt|message|instructions?)(?:_text|_str|_content)?"
+TRIGGERS = (
+    Trigger("role", r'"role": *"(?:system|developer|user)"'),
+    Trigger("role", r"'role': *'(?:system|developer|user)'"),
+    Trigger("role", r"""role=(?:["'](?:system|developer|user)["']|[\w.]*\.(?:SYSTEM|USER|system)\b)"""),
+    Trigger("system", r"""\(\s*["']system["'],\s*(?=[\w"'])(?!["'](?:user|assistant|developer|tool)["'])"""),
+    Trigger("system", r"system=(?!None|True|False)"),
+    Trigger("*SystemMessage", r"SystemMessage\w*\("),
+    Trigger("HumanMessage", r"HumanMessage\("),
+    Trigger(
+        "*system_", rf"system_{_SYSTEM}(?:=(?!None|=)|\((?=\s*(?:self|cls)?\b[^)]*\)[^\n]*:\n)|\(\) *(?:->[^\n]*)?:\n)"
+    ),
+    Trigger("*system_", rf"\.\w*system_{_SYSTEM}(?:: *[\w |\[\]]+)? \+?= (?!None)"),
+    Trigger("instructions", r"instructions=(?!None)"),
+    Trigger("prompt_cache_key", r"""["']?prompt_cache_key["']?[:=\]]"""),
+)
+_CONVERSATIONAL = re.compile(r"history|conversation|session|chat_log|\bturn\b", re.I)
+
+
+def _messages_in(m: "Machine", value: Value, depth: int = 0) -> bool:
+    value = m.resolve(value)
+    if isinstance(value, Choice):
+        return _messages_in(m, value.yes, depth) or _messages_in(m, value.no, depth)
+    if isinstance(value, Items) and depth == 0:
+        return any(_messages_in(m, item.value, 1) for item in value.items[:6] if not item.spread)
+    return depth == 1 and role_of(m, value) in ("system", "developer", "user")
+
+
+def from_arguments(m: "Machine", keywords: Mapping[str, Value], positional: list[Value], site: Site) -> Sending | None:
+    """The prompt among the arguments of a call."""
+    given = {
+        name: value
+        for name, value in keywords.items()
+        if not (isinstance(known := m.peek(value), Const) and not known.value)
+    }
+    for value in [*positional, *given.values()]:
+        if isinstance(body := m.peek(value), Table) and not {"messages", "input"}.isdisjoint(body.entries):
+            given = {str(key): entry for key, entry in body.entries.items()} | given
+    system = next((value for name, value in given.items() if names_a_system_prompt(name)), None)
+    messages = next(
+        (
+            value
+            for value in [*given.values(), *positional]
+            if value is not system and calls.is_prompt(m, value) and _messages_in(m, value)
+        ),
+        None,
+    )
+    if messages is None and system is None:
+        return None
+    if messages is None:
+        history = [
+            Item(value, spread=True)
+            for name, value in given.items()
+            if meaning(name) is Meaning.HISTORY or name == "contexts"
+        ][:1]
+        if history and isinstance(m.resolve(history[0].value), Items | Choice):
+            history = containers.elements(m, history[0].value, site)
+        asked = [
+            value
+            for name, value in given.items()
+            if value is not system and (meaning(name) is Meaning.QUESTION or split(name) in (("prompt",), ("user",)))
+        ]
+        messages = Items(
+            [
+                *history,
+                *(
+                    Item(value)
+                    for value in (
+                        asked
+                        or [
+                            each
+                            for each in positional
+                            if calls.is_prompt(m, each)
+                            or meaning(getattr(m.peek(each), "name", "")) is Meaning.QUESTION
+                        ]
+                    )[:1]
+                ),
+            ],
+            m.context,
+            site,
+        )
+    options = {name: value for name, value in given.items() if name == "prompt_cache_key"}
+    return Sending(site=site, system=system, messages=messages, model=given.get("model"), options=options, assumed=True)
+
+
+def from_kept(m: "Machine", name: str, value: Value, site: Site) -> Sending | None:
+    """The prompt in a value that is returned, or stored, under this name."""
+    follows = bool(_CONVERSATIONAL.search(site.file.text))
+    known = m.peek(value)
+    if (calls.is_prompt(m, known) or isinstance(known, Items)) and not isinstance(known, Table):
+        if isinstance(known, Items | Choice) and _messages_in(m, known):
+            return Sending(site=site, messages=value, assumed=True, history_follows=follows)
+    if isinstance(known, Table) and "messages" in known.entries:
+        return from_arguments(m, {}, [known], site)
+    if (
+        names_a_system_prompt(name)
+        and not name.startswith("[")
+        and split(name) != ("instructions",)
+        and not (isinstance(known, Const) and not known.value)
+    ):
+        return Sending(site=site, system=value, assumed=True, history_follows=follows)
+    return None
+
+
+def from_lone_message(m: "Machine", message: Value, site: Site) -> Sending | None:
+    """A system message that never met the rest of its conversation."""
+    if role_of(m, message) not in ("system", "developer"):
+        return None
+    follows = bool(_CONVERSATIONAL.search(site.file.text))
+    return Sending(site=site, messages=Items([Item(message)], m.context, site), assumed=True, history_follows=follows)

@@ -1,0 +1,63 @@
+"""Finds what drops or edits the early messages of a history on every turn."""
+
+from collections.abc import Iterator
+
+from promptlint.clients.messages import Draft, field_of
+from promptlint.flow import windows
+from promptlint.flow.evidence import Evidence, Judge, combine
+from promptlint.flow.values import Choice, Context, Entry, Guard, Item, Loop, Unknown, Value
+from promptlint.flow.text import is_text
+from promptlint.prompt import Rewrite, Step
+from promptlint.source.site import Site
+
+_CONTENT = ("content", "text", "output", "parts")
+
+
+def rewrites(judge: Judge, draft: Draft) -> Iterator[Rewrite]:
+    sources = [_evidence(judge, [*item.entries, *([item.value] if item.spread else [])]) for item in draft.history]
+    for position, source in enumerate(sources):
+        # The newest messages after all the older ones drop nothing.
+        if not any(earlier.aged for earlier in sources[:position]):
+            for window in source.windows:
+                if windows.slides_every_turn(judge.m, window):
+                    trace = (Step(window.site.span, "older messages are dropped here"),)
+                    yield Rewrite("window", window.site.span, window.keeps, trace, window.proven)
+    for item in draft.history:
+        if not item.spread:
+            yield from _stubs(judge, item, item.value, item.entries)
+    for store in judge.m.stores:
+        if store.key in _CONTENT or isinstance(store.key, Unknown):
+            places = [store.target, *([store.key] if isinstance(store.key, Unknown) else [])]
+            found = _evidence(judge, [*store.context.since(judge.context), *places])
+            if found.aged and found.histories:
+                yield from _edit(judge, found.aged, store.site, store.context)
+
+
+def _evidence(judge: Judge, things: list[Entry | Value]) -> Evidence:
+    values = (
+        each.cond.subject if isinstance(each, Guard) else each.over if isinstance(each, Loop) else each
+        for each in things
+    )
+    return combine(judge.of(value) for value in values if value)
+
+
+def _stubs(judge: Judge, item: Item, message: Value, entries: tuple[Entry, ...]) -> Iterator[Rewrite]:
+    """Copies of old messages that get new text, as in `[stub(m) if i < cutoff else m for ...]`."""
+    message = judge.m.resolve(message)
+    content = field_of(judge.m, message, *_CONTENT) or message
+    content = judge.m.resolve(content)
+    if isinstance(content, Choice):
+        for side, holds in ((content.yes, True), (content.no, False)):
+            yield from _stubs(judge, item, side, (*entries, Guard(content.cond, holds)))
+    elif is_text(content) and (aged := _evidence(judge, [*entries]).aged):
+        context = judge.m.narrowed(entries)
+        yield from _edit(judge, aged, getattr(message, "site", None) or aged, context) if context else ()
+
+
+def _edit(judge: Judge, boundary: Site, site: Site, context: Context) -> Iterator[Rewrite]:
+    if not windows.waits_for_budget(judge.m, context):
+        trace = (
+            Step(boundary.span, "this boundary moves with every new message"),
+            Step(site.span, "older messages are edited here"),
+        )
+        yield Rewrite("edit", site.span, None, trace)

@@ -1,0 +1,180 @@
+"""Decides what varies between two requests, and turns each gap into a hole with its lifetime and its trace."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from promptlint.clients.messages import Draft
+from promptlint.flow.evidence import Evidence, Judge
+from promptlint.flow.names import Meaning, meaning
+from promptlint.flow.text import literal
+from promptlint.flow.values import Const, Loop, Unknown
+from promptlint.flow.worlds import Gap, Piece
+from promptlint.prompt import Hole, Kind, Lifetime, Origin, Part, Step, Text
+from promptlint.source.site import Site
+
+_ORDERS = {
+    Kind.SET_ORDER: ("the order of a set", Lifetime.PROCESS),
+    Kind.LISTING_ORDER: ("the order of a directory listing", Lifetime.PROCESS),
+    Kind.COMPLETION_ORDER: ("the order in which tasks finish", Lifetime.REQUEST),
+    Kind.SHUFFLE: ("a random order", Lifetime.REQUEST),
+}
+
+
+def _unknowns(drafts: Sequence[Draft]) -> Iterator[tuple[Draft, Unknown]]:
+    for draft in drafts:
+        yield from (
+            (draft, piece.value)
+            for piece in draft.pieces
+            if isinstance(piece, Gap) and isinstance(piece.value, Unknown) and not piece.selects
+        )
+
+
+def judge_for(first: Judge, drafts: Sequence[Draft]) -> Judge:
+    """A judge that knows what the shape of the request says about its values."""
+    gaps = [(draft, value, first.of(value)) for draft, value in _unknowns(drafts)]
+    sources = [
+        item.value if item.spread else next((e.over for e in item.entries if isinstance(e, Loop)), None)
+        for draft in drafts
+        for item in draft.history
+    ]
+    histories = [first.of(source) for source in sources if source]
+    varying: set[Unknown] = set()
+    last = drafts[-1] if drafts else None
+    question = [(value, found) for draft, value, found in gaps if draft is last and draft.role in ("user", "")]
+    if (
+        last
+        and len(question) == 1
+        and sum(len(str(piece.value)) for piece in last.pieces if isinstance(piece, Const)) < 40
+    ):
+        varying = _suspects(*question[0], surely=True)
+    elif (
+        not histories
+        and any(draft.section == "messages" for draft in drafts)
+        and all(found.lifetime < Lifetime.REQUEST for *_, found in gaps)
+    ):
+        # Something must vary, or the request would be pointless: at the latest, the last value that can.
+        open_ = [
+            (value, found)
+            for draft, value, found in gaps
+            if found.candidates
+            or (
+                draft.role == "user"
+                and not found.parameters
+                and found.lifetime is Lifetime.UNKNOWN
+                and found.kind is Kind.UNKNOWN
+                and meaning(value.name) is not Meaning.IDENTITY
+            )
+        ]
+        varying = _suspects(*open_[-1]) if open_ else set()
+    return Judge(
+        first.m, first.declared, frozenset(varying), _sending_loop(first, [found for *_, found in gaps], histories)
+    )
+
+
+def _suspects(value: Unknown, found: Evidence, surely: bool = False) -> set[Unknown]:
+    """What must vary for this value to vary."""
+    if found.lifetime is not Lifetime.UNKNOWN or found.kind is Kind.INSTRUCTIONS:
+        return set()
+    is_member = value.owner is not None and value.arguments is None
+    if len(found.candidates) == 1 and not is_member:
+        return {value, *found.candidates}
+    return {value} if found.candidates or surely else set()
+
+
+def _sending_loop(judge: Judge, gaps: list[Evidence], histories: list[Evidence]) -> Loop | None:
+    """The innermost loop whose rounds send different requests, unless the conversation is older than it."""
+    carried = [
+        source.birth.loop if source.birth and source.birth.cause == "earlier" else None
+        for found in histories
+        for source in found.histories or [found.source]
+        if source
+    ]
+    if None in carried:
+        return None
+    for loop in reversed(judge.context.loops):
+        made_inside = (
+            found
+            for found in gaps
+            if found.lifetime is Lifetime.REQUEST
+            and found.source
+            and found.source.birth
+            and loop in found.source.birth.context.loops
+        )
+        if not loop.retries and (
+            loop in carried or any(loop in found.loops for found in gaps) or next(made_inside, None)
+        ):
+            return loop
+    return None
+
+
+def parts_of(
+    judge: Judge, pieces: Sequence[Piece], site: Site, samples: Mapping[str, str], instructs: bool = False
+) -> tuple[Part, ...]:
+    """`instructs` says that the pieces are a whole system prompt."""
+    parts: list[Part] = []
+    run: list[Const] = []
+    for piece in [*pieces, None]:
+        if isinstance(piece, Const):
+            run.append(piece)
+            continue
+        if text := "".join(str(each.value) for each in run):
+            longest = max(run, key=lambda each: len(str(each.value)))
+            parts.append(Text(text.encode(errors="replace").decode(), longest.site and longest.site.span))
+        run = []
+        if piece and (hole := _hole(judge, piece, site, samples, instructs and len(pieces) == 1)):
+            parts.append(hole)
+    return tuple(parts)
+
+
+def _stops(gap: Gap) -> list[Step]:
+    steps = []
+    for stop in reversed(gap.stops):
+        steps += [Step(stop.passed_at.span, "it is passed to the template here")] if stop.passed_at else []
+        steps.append(Step(stop.site.span, "it is written into the text here"))
+    return list(dict.fromkeys(steps))
+
+
+def _hole(judge: Judge, gap: Gap, site: Site, samples: Mapping[str, str], instructs: bool) -> Hole | None:
+    value = gap.value
+    if isinstance(value, Loop):
+        assert value.order and value.order_context
+        description, lifetime = _ORDERS[value.order]
+        span = (value.sort_at or value.site).span
+        trace = (Step(span, "it is iterated here"), *_stops(gap))
+        return Hole(
+            Origin(value.order, description, value.site.span),
+            judge.lasting(lifetime, value.order_context),
+            span,
+            trace=trace,
+            proven=gap.proven,
+        )
+    assert isinstance(value, Unknown)
+    found = judge.of(value)
+    if gap.selects and found.lifetime is not Lifetime.REQUEST:
+        return None
+    source, kind = found.source or value, found.kind
+    if kind is Kind.UNKNOWN and found.lifetime >= Lifetime.SESSION:
+        kind = Kind.DATA
+    elif instructs and found.lifetime <= Lifetime.UNKNOWN:
+        kind = Kind.INSTRUCTIONS
+    name = value.alias or value.name or source.name
+    sample = next((samples[each] for each in (name, value.name, source.name) if each in samples), None)
+    if sample is None and value.default and found.lifetime is Lifetime.REQUEST:
+        sample = literal(judge.m, value.default) or None
+    calls = source.birth.context.calls[len(judge.context.calls) :][-2:] if source.birth and kind.is_generated else ()
+    steps = _stops(gap) or [Step(site.span, "it goes into the prompt here")]
+    derived = (
+        [Step(value.site.span, f"`{name}` is made from it here")]
+        if name and value is not source and value.site.span.line != source.site.span.line
+        else []
+    )
+    trace = (*derived, *steps, *(Step(call.site.span, "that is called here") for call in reversed(calls)))
+    origin = Origin(kind, found.description if found.description.strip("`") else "a value", source.site.span)
+    return Hole(
+        origin,
+        found.lifetime,
+        (gap.stops[-1].site if gap.stops else site).span,
+        name,
+        trace,
+        sample,
+        gap.proven and found.proven,
+    )

@@ -1,0 +1,256 @@
+"""Reads messages and content blocks, in any of the shapes that SDKs and projects give them, into drafts."""
+
+import re
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+from promptlint.flow import containers
+from promptlint.flow.evidence import Judge
+from promptlint.flow.names import Meaning, meaning, split
+from promptlint.flow.text import dump, literal
+from promptlint.flow.values import (
+    MISSING,
+    Const,
+    Entry,
+    Guard,
+    Instance,
+    Item,
+    Items,
+    Loop,
+    Native,
+    Table,
+    Unknown,
+    Value,
+)
+from promptlint.flow.worlds import Gap, Piece, World
+from promptlint.prompt import Dialect, Section
+from promptlint.source.site import Site
+
+if TYPE_CHECKING:
+    from promptlint.flow.machine import Machine
+
+DIALECTS: tuple[Dialect, ...] = ("cache_control", "cachePoint", "prompt_cache_breakpoint")
+_ROLES = {"system": "system", "developer": "developer", "user": "user", "human": "user", "assistant": "assistant"}
+_ROLES |= {"ai": "assistant", "model": "assistant", "tool": "tool", "function": "tool"}
+_MESSAGE_CLASS = re.compile(r"Message(?:Param)?$")
+
+
+def role_of_class(name: str) -> str | None:
+    return next((_ROLES[word] for word in split(name) if word in _ROLES), None) if _MESSAGE_CLASS.search(name) else None
+
+
+class Mark(NamedTuple):
+    """A cache marker as it was found."""
+
+    dialect: Dialect
+    value: Value
+    site: Site
+    holder: Value  # the block that it is in
+    guards: tuple[Guard, ...]  # the conditions on the marker itself
+    entries: tuple[Entry, ...]  # those on its block and its message
+
+
+@dataclass
+class Draft:
+    section: Section
+    role: str
+    site: Site
+    pieces: list[Piece] = field(default_factory=list)
+    continues: bool = False
+    marks: list[Mark] = field(default_factory=list)
+    history: list[Item] = field(default_factory=list)  # for the role `history`, the items that it stands for
+
+
+def field_of(m: "Machine", record: Value, *names: str) -> Value | None:
+    """A key of a dict or an attribute of an object, if it is known to have one of these."""
+    found = record.entries if isinstance(record, Table) else record.attributes if isinstance(record, Instance) else {}
+    return next((found[name] for name in names if name in found and m.peek(found[name]) is not MISSING), None)
+
+
+def role_of(m: "Machine", message: Value) -> str | None:
+    """The role of something that is evidently a message; "" where it has one that can't be seen."""
+    if isinstance(message, Items) and message.kind == "tuple" and len(message.items) == 2:
+        return _ROLES.get(literal(m, message.items[0].value) or "")
+    if role := field_of(m, message, "role"):
+        role = m.resolve(role)
+        return _ROLES.get(
+            (role.name if isinstance(role, Unknown) and role.name.isupper() else literal(m, role) or "").lower(), ""
+        )
+    return role_of_class(message.cls.definition.name) if isinstance(message, Instance) else None
+
+
+class Reader:
+    def __init__(self, world: World, judge: Judge) -> None:
+        self.m, self.world, self.judge = world.m, world, judge
+        self.drafts: list[Draft] = []
+        self._entries: tuple[Entry, ...] = ()
+        self._pending: list[Piece] = []  # orders that go before the next text
+
+    def tools(self, value: Value, site: Site) -> None:
+        for item in self.world.items(value, site):
+            with self.world.branch():
+                if self._enter(item):
+                    tool = self.world.pick(item.value)
+                    if not self._is_point(tool):
+                        self._add(
+                            "tools", "", dump(self.m, self._unmarked(tool), site), getattr(tool, "site", None) or site
+                        )
+                        self._mark(tool)
+
+    def content(self, section: Section, role: str, value: Value, site: Site) -> None:
+        """The text of one message or field: a string, a block, or a list of blocks."""
+        first, outer = len(self.drafts), self._entries
+        with self.world.branch():
+            value = self._plain(value)
+            for item in self.world.items(value, site) if isinstance(value, Items) else [Item(value)]:
+                with self.world.branch():
+                    if self._enter(item, outer):
+                        self._block(section, role, self._plain(item.value), site)
+        for draft in self.drafts[first + 1 :]:
+            draft.continues = True
+        self._entries = outer
+
+    def messages(self, value: Value, site: Site, takes_text: bool) -> None:
+        value = self._plain(value)
+        if not isinstance(value, Items):
+            is_list = isinstance(value, Unknown) and (
+                not takes_text or bool(self.judge.of(value).histories) and meaning(value.name) is not Meaning.QUESTION
+            )
+            items = [Item(value, spread=is_list)]
+        else:
+            items = self.world.items(value, site)
+        for item in items:
+            with self.world.branch():
+                if self._is_history(item):
+                    if self.world.admits(self._outside_loops(item)):
+                        self._history(item, site)
+                elif self._enter(item):
+                    self.message(self._plain(item.value), site)
+
+    def message(self, message: Value, site: Site) -> None:
+        role = role_of(self.m, message)
+        if role == "" and (given := field_of(self.m, message, "role")):
+            role = _ROLES.get(literal(self.m, self.world.pick(given)) or "")
+        if (
+            role is None
+            and isinstance(message, Unknown)
+            and meaning(message.alias or message.name) is Meaning.INSTRUCTIONS
+        ):
+            role = "system"
+        role = role or "user"
+        leads = role in ("system", "developer") and all(draft.section != "messages" for draft in self.drafts)
+        content = (
+            message.items[1].value
+            if isinstance(message, Items) and len(message.items) == 2
+            else field_of(self.m, message, "content", "parts", "blocks", "text")
+        )
+        if content is None and isinstance(message, Table | Instance):
+            content = Unknown("", message.site, (message,))
+        where = (
+            message.sites.get("content", message.site) if isinstance(message, Table) else getattr(message, "site", None)
+        )
+        count = len(self.drafts)
+        self.content("system" if leads else "messages", role, content or message, where or site)
+        if len(self.drafts) > count and field_of(self.m, message, "content", "blocks"):
+            self._mark(message)
+            self._mark(self.world.pick(field_of(self.m, message, "additional_kwargs") or MISSING))
+
+    def _plain(self, value: Value) -> Value:
+        value = self.world.pick(value)
+        return self.world.pick(value.plain(self.m) or value) if isinstance(value, Native) else value
+
+    def _repetitions(self, item: Item) -> list[Loop]:
+        return [entry for entry in item.entries if isinstance(entry, Loop) and entry.many]
+
+    def _outside_loops(self, item: Item) -> tuple[Entry, ...]:
+        loops = self._repetitions(item)
+        return item.entries[: item.entries.index(loops[0])] if loops else item.entries
+
+    def _is_history(self, item: Item) -> bool:
+        loops = self._repetitions(item)
+        source = (loops[0].over if loops else item.value if item.spread else MISSING) or MISSING
+        if source is MISSING:
+            return bool(loops)
+        if self.judge.of(source).histories:
+            return True
+        name = f"{getattr(source, 'name', '')} {getattr(source, 'alias', '')} {loops[0].site.source if loops else ''}"
+        return not re.search(r"example|shot|demo|system|instruction|image|file|doc|chunk|part|attach", name, re.I)
+
+    def _history(self, item: Item, site: Site) -> None:
+        if not self.drafts or self.drafts[-1].role != "history":
+            where = self._repetitions(item)[0].site if self._repetitions(item) else getattr(item.value, "site", site)
+            self.drafts.append(Draft("messages", "history", where))
+        draft = self.drafts[-1]
+        draft.history.append(item)
+        if not item.spread:
+            inner = Reader(World(self.m), self.judge)
+            if inner._enter(item):
+                inner.message(inner._plain(item.value), site)
+            draft.marks += [mark for each in inner.drafts if each.section == "messages" for mark in each.marks]
+
+    def _enter(self, item: Item, outer: tuple[Entry, ...] = ()) -> bool:
+        if not self.world.admits(item.entries):
+            return False
+        self._entries = (*outer, *item.entries)
+        for loop in item.entries:
+            if isinstance(loop, Loop):
+                self._pending += self.world.order(loop)
+        return True
+
+    def _add(self, section: Section, role: str, text: Value, site: Site) -> None:
+        pieces = self.world.pieces(text, site)
+        if any(isinstance(entry, Loop) and entry.many for entry in self._entries) and not any(
+            isinstance(piece, Gap) for piece in pieces
+        ):
+            pieces.append(Gap(Unknown("", site), (), True))
+        self.drafts.append(Draft(section, role, site, [*self._pending, *pieces]))
+        self._pending = []
+
+    def _block(self, section: Section, role: str, block: Value, site: Site) -> None:
+        if isinstance(block, Const) and block.value is None or self._is_point(block):
+            return
+        if not isinstance(block, Table | Instance):
+            self._add(section, role, block, site)
+            return
+        text = field_of(self.m, block, "text", "content", "thinking")
+        if text and role_of(self.m, block):
+            self.content(section, role, text, block.site)
+            return
+        is_plain = text is not None and not isinstance(self.m.resolve(text), Items | Table)
+        self._add(
+            section, role, text if text and is_plain else Unknown("", block.site, (self._unmarked(block),)), block.site
+        )
+        self._mark(block)
+
+    def _unmarked(self, block: Value) -> Value:
+        if not isinstance(block, Table):
+            return block
+        return Table(
+            {key: value for key, value in block.entries.items() if key not in DIALECTS},
+            block.born,
+            block.site,
+            block.rest,
+        )
+
+    def _is_point(self, block: Value) -> bool:
+        """Bedrock's marker is a list item of its own."""
+        if field_of(self.m, block, "cachePoint") is None:
+            return False
+        if self.drafts:
+            self._mark(block)
+        return True
+
+    def _mark(self, holder: Value) -> None:
+        for dialect in DIALECTS:
+            if given := field_of(self.m, holder, dialect):
+                with self.world.branch():
+                    depth, value = len(self.world.path), self.world.pick(given)
+                    if not (isinstance(value, Const) and value.value is None):
+                        site = (
+                            holder.sites.get(dialect, holder.site)
+                            if isinstance(holder, Table)
+                            else getattr(holder, "site")
+                        )  # noqa: B009
+                        self.drafts[-1].marks.append(
+                            Mark(dialect, value, site, holder, tuple(self.world.path[depth:]), self._entries)
+                        )

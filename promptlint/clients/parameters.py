@@ -1,0 +1,125 @@
+"""The arguments outside the prompt that a cache may depend on."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from msgspec.structs import replace
+
+from promptlint.clients.client import Sending
+from promptlint.clients.holes import parts_of
+from promptlint.flow import containers
+from promptlint.flow.evidence import Judge
+from promptlint.flow.text import dump
+from promptlint.flow.values import Choice, Const, Guard, Items, Table, Unknown, Value
+from promptlint.flow.worlds import Gap, World
+from promptlint.prompt import Hole, Kind, Lifetime, Parameter, Part
+from promptlint.source.site import Site
+
+_NESTED = {"extra_body": "", "extra_headers": "header.", "headers": "header.", "default_headers": "header."}
+_DOTTED = frozenset({"prompt_cache_options", "reasoning", "thinking", "text", "output_config"})
+_MATTERS = re.compile(
+    r"cache|session|conv|extra_key|user_id|max_tokens$|tool_choice|thinking|reasoning|response_format|text\b|output_config|parallel_tool|service_tier|speed|verbosity"
+)
+
+
+def options_of(
+    world: World, options: Mapping[str, Value], sites: Mapping[str, Site], site: Site, prefix: str = ""
+) -> Iterator[tuple[str, Value, Site]]:
+    for key, value in options.items():
+        name, where = prefix + (key.lower() if prefix == "header." else key), sites.get(key, site)
+        table = world.pick(value) if name in _NESTED or name in _DOTTED else None
+        if isinstance(table, Table):
+            inner = {str(each): entry for each, entry in table.entries.items()}
+            inner_sites = {str(each): at for each, at in table.sites.items()}
+            yield from options_of(world, inner, inner_sites, where, _NESTED.get(name, f"{name}."))
+        elif _MATTERS.search(name):
+            yield name, value, where
+
+
+def _alternatives(world: World, value: Value) -> Iterator[tuple[Value, tuple[Guard, ...]]]:
+    value = world.m.resolve(value)
+    if not isinstance(value, Choice):
+        yield value, ()
+        return
+    for side, holds in ((value.yes, True), (value.no, False)):
+        if (outcome := world.outcome(value.cond)) in (None, holds):
+            guards = (Guard(value.cond, holds),) if outcome is None else ()
+            yield from ((each, (*guards, *more)) for each, more in _alternatives(world, side))
+
+
+def parameter(world: World, judge: Judge, name: str, value: Value, site: Site) -> Parameter | None:
+    """Of several things that it may be the steadiest counts: `stable_id or uuid4()` is a stable key."""
+    alternatives = list(_alternatives(world, value))
+    given = [each for each, _ in alternatives if not (isinstance(each, Const) and each.value is None)]
+    if not given:
+        return None
+    steadiest = min(
+        given, key=lambda each: (judge.of(each).lifetime is Lifetime.REQUEST, bool(judge.of(each).histories))
+    )
+    text = dump(world.m, steadiest, site) if isinstance(steadiest, Table | Items) else steadiest
+    parts: list[Part] = []
+    for piece in World(world.m).pieces(text, site):
+        made = parts_of(judge, [piece], site, {})
+        if (
+            isinstance(piece, Gap)
+            and isinstance(piece.value, Unknown)
+            and made
+            and isinstance(hole := made[0], Hole)
+            and judge.of(piece.value).histories
+            and "cache" in name
+        ):
+            origin = replace(
+                hole.origin, kind=Kind.HISTORY, description="the whole conversation", span=piece.value.site.span
+            )
+            made = (replace(hole, origin=origin, lifetime=Lifetime.REQUEST),)
+        parts += made
+    switches = len(alternatives) > 1 and _decided_per_turn(
+        judge, [guard for _, guards in alternatives for guard in guards]
+    )
+    return Parameter(name, tuple(parts), site.span, "often" if switches else "never")
+
+
+def _decided_per_turn(judge: Judge, guards: list[Guard]) -> bool:
+    found = (judge.of(guard.cond.subject) for guard in guards)
+    return any(each.lifetime is Lifetime.REQUEST and each.proven and each.kind is not Kind.COUNTER for each in found)
+
+
+def tool_switch(judge: Judge, sending: Sending) -> Parameter | None:
+    """Tools that are picked, or left out, by something that changes within a conversation."""
+    if sending.tools is None:
+        return None
+    m, site = judge.m, sending.sites.get("tools", sending.site)
+    guards = list(
+        dict.fromkeys(
+            entry
+            for item in containers.elements(m, sending.tools, site)
+            for entry in item.entries
+            if isinstance(entry, Guard)
+        )
+    )
+    counted = [
+        guard
+        for guard in guards
+        if (found := judge.of(guard.cond.subject)).kind is Kind.COUNTER and found.lifetime is Lifetime.REQUEST
+    ]
+    filters = [
+        guard for guard in guards if getattr(m.peek(guard.cond.subject), "operator", "") == "in" or guard.cond.both
+    ]
+    forced = [
+        guard
+        for guard in guards
+        if "tool_choice" in _named(judge, guard.cond.subject) and judge.of(guard.cond.subject).loops
+    ]
+    often = _decided_per_turn(judge, filters or guards)
+    if not (often or counted or forced):
+        return None
+    where = getattr(m.peek((forced or counted or filters or guards)[0].cond.subject), "site", None) or site
+    return Parameter("tools", (), where.span, "often" if often else "once")
+
+
+def _named(judge: Judge, value: Value, depth: int = 0) -> str:
+    """The names of what a value derives from."""
+    known = judge.m.peek(value)
+    inputs = getattr(known, "inputs", ()) or ((known.yes, known.no) if isinstance(known, Choice) else ())
+    names = [getattr(each, label, "") for each in (value, known) for label in ("name", "alias")]
+    return " ".join([*names, *(_named(judge, each, depth + 1) for each in inputs[:3] if depth < 4)])

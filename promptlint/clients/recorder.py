@@ -1,0 +1,122 @@
+"""Watches one evaluation, and collects its requests."""
+
+from typing import TYPE_CHECKING
+
+from promptlint.clients import fallback
+from promptlint.clients.assembly import Assembled, assemble
+from promptlint.clients.client import Call, Sending, all_clients, send
+from promptlint.clients.triggers import Triggers
+from promptlint.config import Config
+from promptlint.flow import containers
+from promptlint.flow.machine import STEPS
+from promptlint.flow.names import names_a_system_prompt
+from promptlint.flow.values import Arguments, ClassValue, Closure, Context, Instance, Item, Items, Table, Unknown, Value
+from promptlint.source import ir
+from promptlint.source.layout import stem_of
+from promptlint.source.module import Module
+from promptlint.source.site import Site
+
+if TYPE_CHECKING:
+    from promptlint.flow.machine import Machine
+
+MAX_REQUESTS = 60  # for one function: past this its budget would be multiplied without end
+
+
+class Recorder:
+    def __init__(self, config: Config, triggers: Triggers) -> None:
+        self.config = config
+        self.triggers = triggers
+        self.clients = all_clients()
+        self.packages = frozenset(package for client in self.clients for package in client.packages)
+        self.found: list[tuple[Assembled, tuple[ir.Stmt, ...]]] = []  # each with the functions that led to it
+        self.returns_prompt = False
+        self._names = frozenset(name for client in self.clients for name in client.calls) | triggers.senders
+        self._handed: set[int] = set()
+        self._kept: dict[object, tuple[str, Value, Site, Context]] = {}
+
+    def wants(self, name: str) -> bool:
+        return name in self._names or name.endswith("Message")
+
+    def sends_at(self, module: Module) -> list[int]:
+        return self.triggers.sends_at(module)
+
+    def seeds(self, module: Module) -> list[int]:
+        return self.triggers.seeds(module)
+
+    def record(self, m: "Machine", sending: Sending) -> None:
+        if m.quiet or len(self.found) >= MAX_REQUESTS:
+            return
+        steps, m.steps = m.steps, STEPS
+        through = tuple(call.function for call in m.context.calls)
+        self.found += [
+            (each, through) for each in m.quietly(m.context, lambda: list(assemble(m, sending, self.config)))
+        ]
+        m.steps = steps
+
+    def library_call(self, m: "Machine", callee: Unknown, arguments: Arguments) -> Value | None:
+        call = Call(m, callee, arguments)
+        for client in self.clients:
+            is_theirs = callee.name in client.calls or call.package in client.packages or "*" in client.packages
+            if is_theirs and (result := client.on_call(call)):
+                return result
+        return None
+
+    def project_call(self, m: "Machine", callee: Closure, arguments: dict[str, Value], site: Site) -> Value | None:
+        if callee.definition.name in self.triggers.senders:
+            module = callee.frame.namespace.module
+            qualified = f".{stem_of(module.path).replace('/', '.')}.{callee.definition.span.scope}"
+            if sender := next(
+                (each for name, each in self.config.senders.items() if qualified.endswith(f".{name}")), None
+            ):
+                given = {
+                    name: arguments.get(getattr(sender, name) or "")
+                    for name in ("system", "messages", "prompt", "tools", "model")
+                }
+                items = containers.elements(m, given["messages"], site) if given["messages"] else []
+                messages = Items([*items, *([Item(given["prompt"])] if given["prompt"] else [])], m.context, site)
+                return send(
+                    m,
+                    Sending(
+                        site=site,
+                        platform=sender.platform,
+                        system=given["system"],
+                        messages=messages,
+                        tools=given["tools"],
+                        model=given["model"],
+                    ),
+                )
+        if not m.quiet and not m.context.calls and any(map(names_a_system_prompt, arguments)):
+            self.handed_on(m, callee.definition.name, Arguments(site, [], arguments))
+        return None
+
+    def project_class(self, m: "Machine", cls: ClassValue, arguments: Arguments) -> Value | None:
+        return None
+
+    def handed_on(self, m: "Machine", name: str, arguments: Arguments) -> None:
+        if m.quiet or id(arguments.site) in self._handed or name in ("append", "extend", "insert"):
+            return
+        if sending := m.quietly(
+            m.context, lambda: fallback.from_arguments(m, arguments.keywords, arguments.positional, arguments.site)
+        ):
+            self._handed.add(id(arguments.site))
+            self.record(m, sending)
+
+    def kept(self, m: "Machine", name: str, value: Value, site: Site) -> None:
+        if not m.quiet:
+            self._kept[site if name.endswith("()") else name] = (name, value, site, m.context)
+
+    def finish(self, m: "Machine") -> None:
+        """Record the prompts that the function built and did not send."""
+        for name, value, site, context in list(self._kept.values()):
+            if sending := m.quietly(context, lambda: fallback.from_kept(m, name, value, site)):  # noqa: B023
+                self.returns_prompt = self.returns_prompt or name.endswith("()")
+                m.at(context, lambda: self.record(m, sending))  # noqa: B023
+        seen = {block.span for each, _ in self.found for block in each.request.blocks}
+        for record in list(m.records):
+            if not record.born.calls and self._content_site(record).span not in seen:
+                if sending := m.quietly(record.born, lambda: fallback.from_lone_message(m, record, record.site)):  # noqa: B023
+                    m.at(record.born, lambda: self.record(m, sending))  # noqa: B023
+
+    @staticmethod
+    def _content_site(record: Table | Instance) -> Site:
+        return record.sites.get("content", record.site) if isinstance(record, Table) else record.site

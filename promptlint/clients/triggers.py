@@ -1,0 +1,43 @@
+"""Finds, by their text alone, the places at which evaluation starts."""
+
+import re
+from collections.abc import Iterable
+
+from promptlint.clients import fallback
+from promptlint.clients.client import Trigger, all_clients
+from promptlint.config import Config
+from promptlint.source.module import Module
+
+
+class Triggers:
+    def __init__(self, config: Config) -> None:
+        clients = all_clients()
+        self.senders = {name.rpartition(".")[2] for name in config.senders}
+        own = [Trigger(name, rf"\b{re.escape(name)}\(") for name in sorted(self.senders)]
+        self.sends = [*(trigger for client in clients for trigger in client.sends), *own]
+        self.builds = [*(trigger for client in clients for trigger in client.builds), *fallback.TRIGGERS]
+        self._found: dict[tuple[Module, bool], list[int]] = {}
+
+    def may_match(self, vocabulary: bytes) -> bool:
+        return any(self._applies(trigger, vocabulary) for trigger in (*self.sends, *self.builds))
+
+    def sends_at(self, module: Module) -> list[int]:
+        if (module, True) not in self._found:
+            self._found[module, True] = sorted(self._search(module, self.sends))
+        return self._found[module, True]
+
+    def seeds(self, module: Module) -> list[int]:
+        if (module, False) not in self._found:
+            self._found[module, False] = sorted([*self.sends_at(module), *self._search(module, self.builds)])
+        return self._found[module, False]
+
+    def _search(self, module: Module, triggers: Iterable[Trigger]) -> set[int]:
+        patterns = {trigger.pattern for trigger in triggers if self._applies(trigger, module.vocabulary)}
+        return {found.start() for pattern in patterns for found in module.search(re.compile(pattern))}
+
+    @staticmethod
+    def _applies(trigger: Trigger, vocabulary: bytes) -> bool:
+        word = trigger.word[1:] if trigger.word[0] == "*" else f" {trigger.word} "
+        return word.encode() in vocabulary and (
+            not trigger.beside or any(f" {each} ".encode() in vocabulary for each in trigger.beside)
+        )

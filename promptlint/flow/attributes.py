@@ -1,0 +1,184 @@
+"""Reading and writing attributes."""
+
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from promptlint.flow import classes, functions, instances
+from promptlint.flow.logic import overwrite
+from promptlint.flow.scopes import module_member
+from promptlint.flow.text import is_text
+from promptlint.flow.values import (
+    MISSING,
+    Arguments,
+    ClassValue,
+    Closure,
+    Const,
+    Instance,
+    Items,
+    Method,
+    ModuleValue,
+    Native,
+    Table,
+    Unknown,
+    Value,
+)
+from promptlint.prompt import Lifetime
+from promptlint.source.site import Site
+
+if TYPE_CHECKING:
+    from promptlint.flow.machine import Machine
+
+
+class Super(Native):
+    receiver: Instance | ClassValue
+    after: ClassValue
+
+    def attribute(self, m: "Machine", name: str, site: Site) -> Value | None:
+        cls = self.receiver.cls if isinstance(self.receiver, Instance) else self.receiver
+        if found := classes.member(m, cls, name, self.after):
+            return bind(m, found[0], self.receiver, site)
+        return Method(self.receiver, name) if name == "__init__" else Unknown(name, site, path=f"super.{name}")
+
+
+def read(m: "Machine", owner: Value, name: str, site: Site) -> Value:
+    return m.later(owner, name, site, lambda one: _read(m, one, name, site))
+
+
+def _read(m: "Machine", owner: Value, name: str, site: Site) -> Value:
+    match owner:
+        case Unknown():
+            if name in owner.members or not owner.annotation or not classes.names_a_class(owner.annotation[0]):
+                return unknown_attribute(owner, name, site)
+            return m.lazy(name, site, lambda: _read_typed(m, owner, name, site), [owner])
+        case Instance():
+            return _read_instance(m, owner, name, site)
+        case ModuleValue():
+            return m.lazy(name, site, lambda: module_member(m, owner, name) or Unknown(name, site))
+        case ClassValue():
+            if name in ("__name__", "__qualname__"):
+                return Const(owner.definition.name, site)
+            found = classes.member(m, owner, name)
+            return bind(m, found[0], owner, site) if found else Unknown(name, site)
+        case Native():
+            return owner.attribute(m, name, site) or Method(owner, name)
+        case Table() if owner.label and name in owner.entries:
+            return owner.entries[name]
+        case Const() if name == "value":
+            return owner  # a member of an enum stands for its value
+        case Const(value=None):
+            return MISSING
+        case Closure() if name == "__name__":
+            return Const(owner.definition.name, site)
+    is_method = isinstance(owner, Items | Table) or (is_text(owner) and hasattr(str, name))
+    if is_method and not (
+        isinstance(owner, Table) and owner.label and not hasattr(dict, name) and name not in classes.RECORD_METHODS
+    ):
+        return Method(owner, name)
+    return Unknown(name, site, (owner,))
+
+
+def unknown_attribute(owner: Unknown, name: str, site: Site) -> Value:
+    if name not in owner.members:
+        owner.members[name] = Unknown(name, site, (owner,), owner=owner, path=owner.path and f"{owner.path}.{name}")
+    return owner.members[name]
+
+
+def _read_typed(m: "Machine", owner: Unknown, name: str, site: Site) -> Value:
+    instance = classes.typed(m, owner)
+    return (
+        _read_instance(m, instance, name, site)
+        if isinstance(instance, Instance)
+        else unknown_attribute(owner, name, site)
+    )
+
+
+def _read_instance(m: "Machine", instance: Instance, name: str, site: Site) -> Value:
+    if name in instance.attributes:
+        if instance.unknown is None and name not in instance.settled and _outlives_this_round(m, instance):
+            instance.settled.add(name)
+            instance.attributes[name] = instances.as_methods_leave_it(m, instance, name, instance.attributes[name])
+        return instance.attributes[name]
+    if instance.behind and name not in instance.settled and name in instance.behind.attributes:
+        return instance.behind.attributes[name]
+    if name == "__class__":
+        return instance.cls
+    return m.lazy(name, site, lambda: _look_up(m, instance, name, site), [instance.unknown] if instance.unknown else [])
+
+
+def _outlives_this_round(m: "Machine", instance: Instance) -> bool:
+    born = instance.born
+    return born.cap < m.context.cap or any(loop.sends and loop not in born.loops for loop in m.context.loops)
+
+
+def _look_up(m: "Machine", instance: Instance, name: str, site: Site) -> Value:
+    found = classes.member(m, instance.cls, name)
+    if found and isinstance(found[0], Closure):
+        return _dispatch(m, instance, name, found[0], site)
+    holder = instance.behind if instance.behind and name not in instance.settled else instance
+    if ("initial", holder, name) not in m.memo:
+        m.memo["initial", holder, name] = m.at(
+            holder.born, lambda: m.lazy(name, site, lambda: _initial(m, holder, name, site))
+        )
+        holder.attributes.setdefault(name, m.memo["initial", holder, name])
+    return m.memo["initial", holder, name]
+
+
+def _initial(m: "Machine", instance: Instance, name: str, site: Site) -> Value:
+    if value := instances.attribute(m, instance, name, site):
+        return value
+    if name in classes.RECORD_METHODS:
+        return Method(instance, name)
+    if instance.unknown and (others := classes.overriders(m, instance.cls, name, is_abstract=False)):
+        return classes.one_of(
+            m, instance, [read(m, replace(instance, cls=cls, attributes={}), name, site) for cls in others]
+        )
+    return unknown_attribute(instance.unknown, name, site) if instance.unknown else Unknown(name, site)
+
+
+def _dispatch(m: "Machine", instance: Instance, name: str, method: Closure, site: Site) -> Value:
+    """A method of an instance, which may really be of a subclass."""
+    is_abstract = functions.is_abstract(method)
+    others = classes.overriders(m, instance.cls, name, is_abstract) if instance.unknown else []
+    options = []
+    for cls in others:
+        narrowed = m.memo.setdefault((instance, cls), replace(instance, cls=cls, attributes=dict(instance.attributes)))
+        assert isinstance(narrowed, Instance)
+        if found := classes.member(m, cls, name):
+            options.append(bind(m, found[0], narrowed, site))
+    return classes.one_of(
+        m, instance, options if is_abstract and options else [bind(m, method, instance, site), *options]
+    )
+
+
+def bind(m: "Machine", member: Value, receiver: Instance | ClassValue, site: Site) -> Value:
+    if not isinstance(member, Closure):
+        return member
+    decorators = functions.decorators_of(member.definition)
+    if "staticmethod" in decorators:
+        return member
+    if "classmethod" in decorators:
+        return replace(member, receiver=receiver.cls if isinstance(receiver, Instance) else receiver)
+    if not isinstance(receiver, Instance):
+        return member
+    bound = replace(member, receiver=receiver)
+    if "property" not in decorators:
+        return bound
+    context = m.context.capped(Lifetime.SESSION) if "cached" in decorators else m.context
+    return m.lazy(member.definition.name, site, lambda: m.quietly(context, lambda: m.invoke(bound, Arguments(site))))
+
+
+def write(m: "Machine", owner: Value, name: str, value: Value, site: Site) -> None:
+    m.note_store(owner, name, value, site)
+    if isinstance(owner, Unknown):
+        owner.members[name] = overwrite(m, _read(m, owner, name, site), value, m.context.since(m.root))
+    elif isinstance(owner, Table):
+        owner.entries[name] = overwrite(m, owner.entries.get(name, MISSING), value, m.context.since(owner.born))
+    elif isinstance(owner, Instance):
+        entries = m.context.since(owner.born)
+        is_first = name not in owner.attributes and (
+            owner.behind is not None or m.context.calls[-1:] and m.context.calls[-1].function.name == "__init__"
+        )  # type: ignore[attr-defined]
+        owner.attributes[name] = (
+            value if is_first or not entries else overwrite(m, _read(m, owner, name, site), value, entries)
+        )

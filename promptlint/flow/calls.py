@@ -1,0 +1,308 @@
+"""Calls: which run at once, which wait until a prompt needs their result, and what each kind of callee does."""
+
+import re
+from bisect import bisect_left
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from promptlint.flow import classes, container_methods, containers, loops, strings
+from promptlint.flow.library import model_for
+from promptlint.flow.logic import size
+from promptlint.flow.names import is_bystander, names_a_prompt
+from promptlint.flow.text import is_text
+from promptlint.flow.values import (
+    MISSING,
+    NONE,
+    Arguments,
+    Birth,
+    Choice,
+    ClassValue,
+    Closure,
+    Const,
+    Instance,
+    Item,
+    Items,
+    Lazy,
+    Method,
+    Native,
+    Table,
+    Unknown,
+    Value,
+)
+from promptlint.source import ir
+from promptlint.source.module import Module
+from promptlint.source.site import Site
+
+if TYPE_CHECKING:
+    from promptlint.flow.machine import Machine
+
+SENDING_NAME = re.compile(
+    r"(?:complet|chat|generat|invoke|creat|stream|post|send|ask|query|predict|llm|call|converse|run|request|infer|respon|model)\w*\("
+)
+_PROMPT_WORD = re.compile(r"messages|msgs|prompt|history|payload|instructions|conversation|PROMPT")
+_CHANGES_IN_PLACE = re.compile(r"\] *\+?= |\.(?:append|extend|insert|pop|update|setdefault)\(|\bdel ")
+_PROMPT_KEYS = frozenset({"messages", "system", "input", "contents", "instructions", "role", "prompt"})
+_FOLLOW_DEPTH = 6  # calls deep that a prompt is followed without knowing that a request lies that way
+_RESERVED_STEPS = 15_000
+
+
+def may_send(m: "Machine", start: Site, end: int) -> bool:
+    """Whether a stretch of code calls an SDK, or a function that is known to lead to one."""
+    module = start.file
+    if m.quiet or not isinstance(module, Module):
+        return False
+    offsets = m.watcher.sends_at(module)
+    return bisect_left(offsets, start.start) < bisect_left(offsets, end) or bool(
+        _wrapper_calls(m, module, start.start, end)
+    )
+
+
+def _wrapper_calls(m: "Machine", module: Module, start: int, end: int) -> list[int]:
+    named = [name for name in m.wrappers if module.mask.find(name, start, end) >= 0]
+    pattern = re.compile(rf"\b(?:{'|'.join(sorted(named))})\b") if named else None
+    return [found.start() for found in pattern.finditer(module.mask, start, end)] if pattern else []
+
+
+def goals(m: "Machine", module: Module, start: int, end: int) -> list[int]:
+    """The offsets in a function at which a prompt may be built, sent or handed on."""
+    seeds = m.watcher.seeds(module)
+    found = seeds[bisect_left(seeds, start) : bisect_left(seeds, end)] + _wrapper_calls(m, module, start, end)
+    for call in SENDING_NAME.finditer(module.mask, start, end):
+        reach = module.closing_bracket(call.end())
+        if module.mask.find("**", call.end(), reach) >= 0 or _PROMPT_WORD.search(module.mask, call.end(), reach):
+            found.append(call.start())
+    return found
+
+
+def parameter_birth(m: "Machine") -> Birth:
+    return Birth("parameter", m.context)
+
+
+def _collect(m: "Machine", node: ir.Call) -> Arguments:
+    arguments = Arguments(node)
+    for expression in node.positional:
+        if not isinstance(expression, ir.Starred):
+            arguments.sites[len(arguments.positional)] = expression
+            arguments.positional.append(m.evaluate(expression))
+            continue
+        value = m.evaluate(expression.value)
+        items = [Item(value, spread=True)] if m.is_pending(value) else containers.elements(m, value, expression.value)
+        if any(item.spread for item in items):
+            arguments.more = value
+        arguments.positional += [item.value for item in items if not item.spread]
+    for name, expression in node.keywords:
+        if name is None:
+            arguments.splats.append(m.evaluate(expression))
+        else:
+            arguments.keywords[name], arguments.sites[name] = m.evaluate(expression), expression
+    return arguments
+
+
+def _expand(m: "Machine", arguments: Arguments) -> Arguments:
+    if not arguments.splats:
+        return arguments
+    table = Table({}, m.context, arguments.site)
+    for splat in arguments.splats:
+        containers.merge(m, table, splat, arguments.site)
+    found = {
+        key: value for key, value in table.entries.items() if isinstance(key, str) and m.peek(value) is not MISSING
+    }
+    hidden = [item.value if item.spread else Unknown("", arguments.site, (item.value,)) for item in table.rest]
+    return replace(arguments, keywords=found | arguments.keywords, sites=table.sites | arguments.sites, splats=hidden)
+
+
+def is_prompt(m: "Machine", value: Value, depth: int = 0) -> bool:
+    """Whether a value looks like a prompt, or holds one, without working it out."""
+    value = m.peek(value)
+    match value:
+        case Lazy() | Unknown():
+            return names_a_prompt(value.name) or names_a_prompt(value.alias) or value.name.endswith("Message")
+        case Table():
+            return not _PROMPT_KEYS.isdisjoint(value.entries)
+        case Instance():
+            return value.unknown is None and not _PROMPT_KEYS.isdisjoint(value.attributes)
+        case Items():
+            return depth < 2 and any(is_prompt(m, item.value, depth + 1) for item in value.items[:4])
+        case Choice():
+            return is_prompt(m, value.yes, depth) or is_prompt(m, value.no, depth)
+    return depth == 0 and is_text(value) and size(value) > 400
+
+
+def _carries_prompt(m: "Machine", arguments: Arguments) -> bool:
+    named = (names_a_prompt(key) and not isinstance(m.peek(value), Const) for key, value in arguments.keywords.items())
+    return any(named) or any(is_prompt(m, value) for value in arguments.values())
+
+
+def _sends_when_called(m: "Machine", value: Value) -> bool:
+    value = m.peek(value)
+    if isinstance(value, Closure):
+        return value.definition.name in m.wrappers or may_send(m, value.definition, value.definition.end)
+    if (
+        isinstance(value, Lazy | Unknown)
+        and not getattr(value, "arguments", None)
+        and not value.site.source.endswith(")")
+    ):
+        return value.name in m.wrappers or (m.watcher.wants(value.name) and may_send(m, value.site, value.site.end))
+    return False
+
+
+def evaluate(m: "Machine", node: ir.Call, for_effect: bool = False) -> Value:
+    receiver = m.evaluate(node.callee.owner) if isinstance(node.callee, ir.Attribute) else None
+    name = getattr(node.callee, "name", "")
+    callee = m.attribute(receiver, name, node.callee) if receiver else m.evaluate(node.callee)
+    arguments = _collect(m, node)
+    if m.probes and (key := (node.file.path, node.callee.end)) in m.probes:
+        m.probes[key] = _expand(m, arguments)
+    known = m.peek(callee)
+    inputs = (*([receiver] if receiver else []), *arguments.values())
+    if receiver and name in container_methods.CHANGES and (for_effect or name in ("pop", "setdefault")):
+        if for_effect and isinstance(m.peek(receiver), Lazy):
+            m.change(receiver, node, lambda one: m.call_method(one, name, arguments))
+            return NONE
+        return perform(m, callee, arguments)
+    is_builtin = isinstance(known, Method) or (isinstance(known, Unknown) and known.path.startswith("builtins."))
+    if is_builtin and (
+        name in ("format", "dict", "setattr", "super") or not any(map(m.is_pending, arguments.values()))
+    ):
+        return perform(m, callee, arguments)
+    if not m.quiet:
+        if (
+            name in m.wrappers
+            or m.watcher.wants(name)
+            or any(_sends_when_called(m, each) for each in (callee, *arguments.values()))
+        ):
+            return perform(m, callee, arguments)
+        if not is_bystander(name) and _carries_prompt(m, arguments):
+            if not m.context.calls:
+                m.watcher.handed_on(m, name, _expand(m, arguments))
+            if _worth_following(m, callee, for_effect):
+                return perform(m, callee, arguments)
+
+    def put_off(arguments: Arguments) -> Lazy:
+        return m.lazy(name, node, lambda: m.quietly(m.context, lambda: perform(m, callee, arguments)), inputs)
+
+    if not for_effect:
+        return put_off(_frozen(m, arguments))
+    if not is_bystander(name):
+        _take_effect(
+            m, put_off(arguments), name, inputs, isinstance(known, Closure) and known.frame.function is not None
+        )
+    return NONE
+
+
+def _worth_following(m: "Machine", callee: Value, for_effect: bool) -> bool:
+    if len(m.context.calls) >= _FOLLOW_DEPTH or m.steps < _RESERVED_STEPS:
+        return False
+    callee = m.resolve(callee)
+    if isinstance(callee, Choice):
+        return _worth_following(m, callee.yes, for_effect) or _worth_following(m, callee.no, for_effect)
+    if not isinstance(callee, Closure):
+        return not isinstance(callee, ClassValue)
+    definition, mask = callee.definition, callee.frame.namespace.module.mask
+    body = mask.find("(", definition.heads[-1]) + 1 if isinstance(definition, ir.Unparsed) else definition.start
+    return bool(SENDING_NAME.search(mask, body, definition.end) or _CHANGES_IN_PLACE.search(mask, body, definition.end))
+
+
+def _frozen(m: "Machine", arguments: Arguments) -> Arguments:
+    """Arguments as they are now, for a call that runs later."""
+    if not any(isinstance(m.peek(value), Items | Table) for value in arguments.values()):
+        return arguments
+
+    def freeze(value: Value) -> Value:
+        return containers.copy(m, value, arguments.site) if isinstance(m.peek(value), Items | Table) else value
+
+    keywords = {name: freeze(value) for name, value in arguments.keywords.items()}
+    return replace(
+        arguments,
+        positional=[*map(freeze, arguments.positional)],
+        keywords=keywords,
+        splats=[*map(freeze, arguments.splats)],
+    )
+
+
+def _take_effect(m: "Machine", call: Lazy, name: str, inputs: tuple[Value, ...], is_local: bool) -> None:
+    """A call whose result is unused matters only to the objects that it may change."""
+    targets = [m.peek(value) for value in inputs]
+    for target in targets:
+        is_seen = isinstance(target, Items | Table | Native | Choice) or (
+            isinstance(target, Instance) and not target.unknown
+        )
+        if is_seen or is_prompt(m, target):
+            is_local = True
+    if is_local or names_a_prompt(name) or name in ("__init__", "shuffle", "seed") or "message" in name:
+        m.resolve(call)
+    for target in targets:
+        if isinstance(target, Lazy):
+            target.effects.append(call)
+
+
+def perform(m: "Machine", callee: Value, arguments: Arguments) -> Value:
+    expanded = _expand(m, arguments)
+    return m.each(
+        callee,
+        lambda one: (
+            _perform(m, one, expanded)
+            or Unknown(getattr(one, "name", ""), arguments.site, expanded.values(), arguments=expanded)
+        ),
+    )
+
+
+def _perform(m: "Machine", callee: Value, arguments: Arguments) -> Value | None:
+    m.steps -= 2
+    match callee:
+        case Closure():
+            return m.invoke(callee, arguments)
+        case Method(receiver=Items() as items):
+            return container_methods.list_method(m, items, callee.name, arguments)
+        case Method(receiver=Table() as table):
+            return container_methods.dict_method(m, table, callee.name, arguments)
+        case Method(receiver=Native() as native):
+            unknown = Unknown(callee.name, arguments.site, (native, *arguments.values()), arguments=arguments)
+            return native.method(m, callee.name, arguments) or unknown
+        case Method(receiver=Instance() as instance):
+            return classes.record_method(m, instance, callee.name, arguments)
+        case Method():
+            return strings.method(m, callee.receiver, callee.name, arguments)
+        case ClassValue():
+            return classes.instantiate(m, callee, arguments)
+        case Native():
+            return callee.method(m, "", arguments)
+        case Instance():
+            return m.call_method(callee, "__call__", arguments)
+        case Unknown():
+            return _call_unknown(m, callee, arguments)
+        case Const(value=None):
+            return MISSING
+    return None
+
+
+def _call_unknown(m: "Machine", callee: Unknown, arguments: Arguments) -> Value:
+    model, owner, name = model_for(callee), callee.owner, callee.name
+    if result := (model and model(m, arguments, callee)) or m.watcher.library_call(m, callee, arguments):
+        return result
+    if owner and not callee.operator and not callee.arguments:
+        if result := container_methods.unknown_method(m, owner, name, arguments):
+            return result
+        if not callee.path and (method := classes.method_by_name(m, owner, name)):
+            return m.call(method, arguments)
+    for position, value in enumerate(arguments.positional[:2] or arguments.values()):
+        if not m.quiet and _sends_when_called(m, value):
+            return _call_back(
+                m, name, value, replace(arguments, positional=arguments.positional[position + 1 :], sites={})
+            )
+    if not m.quiet and not is_bystander(name):
+        m.watcher.handed_on(m, name, arguments)
+    inputs = (owner if owner and not callee.operator else callee, *arguments.values())
+    return Unknown(
+        name, arguments.site, inputs, owner=owner, path=callee.path and f"{callee.path}()", arguments=arguments
+    )
+
+
+def _call_back(m: "Machine", runner: str, function: Value, rest: Arguments) -> Value:
+    """A library is given a function that sends: a thread pool, a retry helper, `map`."""
+    if "map" in runner and rest.positional:
+        return loops.mapped(m, function, rest.positional[0], rest.site)
+    if isinstance(known := m.peek(function), Closure) and not rest.positional and known.definition.name != "<lambda>":
+        return function  # a decorator, or a callback for later
+    return m.call(function, rest)

@@ -1,0 +1,375 @@
+"""Reading and changing lists, sets and dicts."""
+
+from collections.abc import Hashable, Iterable
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
+
+from promptlint.flow import windows
+from promptlint.flow.logic import choose, overwrite, undecided
+from promptlint.flow.text import is_text, literal
+from promptlint.flow.values import (
+    MISSING,
+    NONE,
+    Arguments,
+    Birth,
+    Choice,
+    Closure,
+    Const,
+    Entry,
+    Guard,
+    Instance,
+    Item,
+    Items,
+    Loop,
+    Native,
+    Table,
+    Unknown,
+    Value,
+    constant,
+    items_of,
+)
+from promptlint.prompt import Kind, Lifetime
+from promptlint.source.site import Site
+
+if TYPE_CHECKING:
+    from promptlint.flow.machine import Machine
+
+MAX_ITEMS = 2000
+
+
+def plain(m: "Machine", value: Value) -> Any:
+    """A constant or a tuple of constants as Python's own; else `MISSING`."""
+    value = m.resolve(value)
+    if isinstance(value, Items) and not any(item.entries or item.spread for item in value.items):
+        members = [m.resolve(item.value) for item in value.items]
+        return tuple(map(constant, members)) if all(isinstance(each, Const) for each in members) else MISSING
+    if isinstance(value, Const):
+        return value.value
+    return text if is_text(value) and (text := literal(m, value)) is not None else MISSING
+
+
+def is_optional(item: Item) -> bool:
+    return item.spread or any(isinstance(entry, Guard) or entry.many for entry in item.entries)
+
+
+def under(entries: tuple[Entry, ...], items: Iterable[Item]) -> list[Item]:
+    return [item._replace(entries=(*entries, *item.entries)) for item in items] if entries else list(items)
+
+
+def current(m: "Machine", items: Items) -> list[Item]:
+    """The items that can be there, with only the conditions that are still open."""
+    found = []
+    for item in items.items:
+        if item.spread and _is_spent(m, item.value):
+            continue
+        if not item.entries:
+            found.append(item)
+        elif context := m.narrowed(item.entries):
+            found.append(item._replace(entries=context.since(m.context)))
+    return found
+
+
+def _is_spent(m: "Machine", value: Value) -> bool:
+    """Earlier rounds of a finished loop are already told by the items that it added."""
+    birth = value.birth if isinstance(value, Unknown) else None
+    return bool(birth and birth.cause == "earlier" and birth.loop and birth.loop not in m.context.loops)
+
+
+def elements(m: "Machine", value: Value, site: Site) -> list[Item]:
+    """What iterating over a value gives. `site` is the expression that is iterated."""
+    value = m.resolve(value)
+    m.steps -= 1
+    match value:
+        case Items():
+            items = current(m, value)[:MAX_ITEMS]
+            m.steps -= len(items) // 8
+            if value.kind == "set":
+                return _in_set_order(m, value, items, site)
+            return windows.cut(m, items, value.window) if value.window else items
+        case Table():
+            return pairs(m, value, site, 0)
+        case Choice():
+            guard, choice = Guard(value.cond, True), value
+            yes = m.at(m.context.inside(guard), lambda: elements(m, choice.yes, site))
+            no = m.at(m.context.inside(guard.negated), lambda: elements(m, choice.no, site))
+            shared = next((n for n, (a, b) in enumerate(zip(yes, no, strict=False)) if a != b), min(len(yes), len(no)))
+            return [*yes[:shared], *under((guard,), yes[shared:]), *under((guard.negated,), no[shared:])]
+        case Const(value=None):
+            return []
+        case Native() if inner := value.plain(m):
+            return elements(m, inner, site) if isinstance(inner, Items) else [Item(inner, spread=True)]
+        case Instance() if isinstance(method := m.resolve(m.attribute(value, "__iter__", site)), Closure):
+            return elements(m, m.invoke(method, Arguments(site)), site)
+        case Unknown(annotation=(annotation, _)) if annotation.source.lower().startswith(("set[str", "frozenset[str")):
+            return _in_set_order(m, Items([], m.root, value.site, "set"), [Item(value, spread=True)], site)
+    return [Item(value, spread=True)]
+
+
+def _in_set_order(m: "Machine", whole: Items, items: list[Item], site: Site) -> list[Item]:
+    items = in_stable_order(items)
+    numbers_only = all(constant(m.peek(item.value), (int, float)) is not None for item in items)
+    if numbers_only or (
+        len(items) == 1 and not items[0].spread and not any(isinstance(e, Loop) for e in items[0].entries)
+    ):
+        return items
+    return under((Loop(whole.site, None, Kind.SET_ORDER, m.context, site, many=False),), items)
+
+
+def shuffled(m: "Machine", items: list[Item], order: Kind, site: Site) -> Items:
+    return Items(
+        under((Loop(site, None, order, m.context, site, many=False),), in_stable_order(items)), m.context, site
+    )
+
+
+def in_stable_order(items: list[Item]) -> list[Item]:
+    return [
+        item._replace(entries=tuple(e for e in item.entries if isinstance(e, Guard) or not e.order)) for item in items
+    ]
+
+
+def pairs(m: "Machine", table: Table, site: Site, side: int | None = None) -> list[Item]:
+    """A dict's keys (side 0), its values (side 1), or both as tuples."""
+    found = []
+    for key, entry in table.entries.items():
+        value, guards = m.peek(entry), list[Entry]()
+        while isinstance(value, Choice) and MISSING in (value.yes, value.no):
+            guards.append(Guard(value.cond, value.no is MISSING))
+            value = value.yes if value.no is MISSING else value.no
+        if value is not MISSING:
+            both = [Const(key), value]  # type: ignore[arg-type]
+            found.append(Item(items_of(both, m.context, site, "tuple") if side is None else both[side], tuple(guards)))
+    for item in table.rest:
+        is_pair = isinstance(item.value, Items) and not item.spread
+        found.append(item._replace(value=item.value.items[side].value) if is_pair and side is not None else item)  # type: ignore[attr-defined]
+    m.steps -= len(found) // 4
+    return found
+
+
+def member(owner: Unknown, key: Hashable, site: Site, *inputs: Value) -> Value:
+    """An item of something unknown: the same value each time it is read."""
+    if ("[]", key) not in owner.members:
+        name = key if isinstance(key, str) else ""
+        path = owner.path and f"{owner.path}[]"
+        owner.members["[]", key] = Unknown(name, site, (owner, *inputs), owner=owner, path=path, operator="[]")
+    return owner.members["[]", key]
+
+
+def or_else(m: "Machine", value: Value, fallback: Value) -> Value:
+    """A value with `fallback` wherever it is missing."""
+    value = m.peek(value)
+    if isinstance(value, Choice):
+        return choose(Guard(value.cond, True), or_else(m, value.yes, fallback), or_else(m, value.no, fallback))
+    return fallback if value is MISSING else value
+
+
+def look_up(m: "Machine", table: Table, key: Value, site: Site) -> Value:
+    """A dict's entry, or `MISSING`."""
+    name = plain(m, key)
+    if name is MISSING:
+        # Whatever the key depends on, it only picks one of a few values.
+        options = [item.value for item in pairs(m, table, site, 1) if not item.spread][:4]
+        if not options:
+            return Unknown("", site, (table, key), cap=Lifetime.SESSION) if table.rest else MISSING
+        picked = options.pop()
+        for number, option in reversed(list(enumerate(options))):
+            picked = choose(undecided(m, key, ("picks", number)), option, picked)
+        return picked
+    entry = table.entries.get(name, MISSING)
+    hidden = next((item.value for item in reversed(table.rest) if item.spread), None)
+    if isinstance(hidden, Unknown):
+        return or_else(m, entry, member(hidden, name, site))
+    return or_else(m, entry, Unknown(str(name), site, (table,))) if table.rest else entry
+
+
+def subscript(m: "Machine", owner: Value, key: Value, site: Site) -> Value:
+    name = constant(m.peek(key), str) or ""
+    return m.later(owner, name, site, lambda whole: m.each(key, lambda index: _subscript(m, whole, index, site)))
+
+
+def _subscript(m: "Machine", whole: Value, key: Value, site: Site) -> Value:
+    found: Value | None = None
+    match whole:
+        case Table():
+            found = look_up(m, whole, key, site)
+        case Items():
+            found = _item_at(m, whole, key, site)
+        case Unknown():
+            index = plain(m, key)
+            return member(whole, key if index is MISSING else index, site, key)
+        case Native():
+            found = whole.operate(m, "[]", key, False, site)
+        case Instance() if "<tuple>" in whole.attributes:
+            return _subscript(m, whole.attributes["<tuple>"], key, site)
+        case Instance(unknown=Unknown() as unknown):
+            return _subscript(m, unknown, key, site)
+        case Instance() if isinstance(method := m.resolve(m.attribute(whole, "__getitem__", site)), Closure):
+            found = m.invoke(method, Arguments(site, [key]))
+        case Const(value=str(text)) if isinstance(index := constant(key, int), int) and -len(text) <= index < len(text):
+            found = Const(text[index], site)
+        case Const():
+            return MISSING
+    if found is None or found is MISSING:
+        return Unknown(
+            constant(key, str) or "",
+            site,
+            (whole, key),
+            operator="[]",
+            cap=Lifetime.SESSION if found else Lifetime.REQUEST,
+        )
+    return found
+
+
+def _item_at(m: "Machine", whole: Items, key: Value, site: Site) -> Value | None:
+    items, index = current(m, whole), constant(key, int)
+    if index is None:
+        if len(items) == 1 or all(item.spread for item in items[:1]) and items:
+            return _subscript(m, items[0].value, key, site) if items[0].spread else items[0].value
+        return items[0].value if items and all(isinstance(m.peek(item.value), Const) for item in items) else None
+    ordered = items if index >= 0 else items[::-1]
+    wanted = index if index >= 0 else -index - 1
+    if wanted < len(ordered) and not any(map(is_optional, ordered[:wanted])):
+        picked: Value = MISSING
+        last = next((n for n in range(wanted, len(ordered)) if not is_optional(ordered[n])), len(ordered) - 1)
+        for item in reversed(ordered[wanted : last + 1]):
+            value = _subscript(m, m.resolve(item.value), Const(index), site) if item.spread else item.value
+            guards = [entry for entry in item.entries if isinstance(entry, Guard)]
+            picked = value if picked is MISSING else overwrite(m, picked, value, guards)
+        return picked
+    hidden = next((item.value for item in ordered if item.spread), None)
+    return _subscript(m, m.resolve(hidden), key, site) if hidden else None
+
+
+def sliced(m: "Machine", whole: Value, bounds: list[Value], site: Site) -> Value:
+    lower, upper, step = (m.resolve(bound) for bound in bounds)
+    known = all(isinstance(bound, Const) and isinstance(bound.value, int | None) for bound in (lower, upper, step))
+    span = slice(constant(lower), constant(upper), constant(step) or None) if known else None
+    if isinstance(whole, Const):
+        return Const(whole.value[span], whole.site) if span and isinstance(whole.value, str) else whole
+    if is_text(whole):
+        return whole
+    items = elements(m, whole, site)
+    if span and isinstance(whole, Items) and not any(map(is_optional, items)):
+        return Items(items[span], m.context, site, whole.kind)
+    if isinstance(upper, Const) and upper.value is None and (window := windows.of_slice(m, lower, site)):
+        cut = windows.cut(m, items, window)
+        return Items(cut, m.context, site) if isinstance(whole, Items) else cut[0].value
+    if span and isinstance(whole, Items) and span.step in (None, -1):
+        start, stop = span.start or 0, span.stop
+        ends = [*items[:start], *(items[stop:] if stop and stop < 0 else items[: stop or 0])]
+        if start >= 0 and not any(map(is_optional, ends)) and (stop is None or stop >= -1):
+            return Items(items[span], m.context, site)
+    from_start = isinstance(lower, Const) and not lower.value
+    owner = whole if isinstance(whole, Unknown) else None
+    return Unknown("", site, (whole, lower, upper), owner=owner, operator="[:n]" if from_start else "[n:]")
+
+
+def as_items(m: "Machine", value: Unknown) -> Items:
+    """Something unknown turns out to be a list, because it is changed like one."""
+    value.becomes = items = Items([Item(replace(value), spread=True)], _birthplace(m, value), value.site, lasting=True)
+    m.growing.append(items)
+    return items
+
+
+def as_table(m: "Machine", value: Unknown) -> Table:
+    value.becomes = table = Table({}, _birthplace(m, value), value.site, [Item(replace(value), spread=True)])
+    return table
+
+
+def _birthplace(m: "Machine", value: Unknown) -> Any:
+    while not value.birth and value.owner:
+        value = value.owner
+    return value.birth.context if value.birth else m.root
+
+
+def carry_over(m: "Machine", items: Items, loop: Loop | None, name: str) -> None:
+    """Stand in for what earlier rounds of a loop, or earlier calls, have added to a list."""
+    for item in items.items:
+        birth = item.value.birth if item.spread and isinstance(item.value, Unknown) else None
+        if birth and birth.cause == "earlier" and birth.loop is loop:
+            return
+    earlier = Unknown(name, items.site, birth=Birth("earlier", m.context, loop=loop))
+    items.items.append(Item(earlier, spread=True))
+    items.lasting = items.lasting or loop is None
+    m.growing.append(items)
+
+
+def add(m: "Machine", items: Items, new: Iterable[Item], position: int | None = None) -> None:
+    entries = m.context.since(items.born)
+    at = len(items.items) if position is None else position
+    if len(items.items) < MAX_ITEMS:
+        items.items[at:at] = under(entries, new)
+
+
+def put(m: "Machine", table: Table, key: Value, value: Value, site: Site) -> None:
+    entries, name = m.context.since(table.born), plain(m, key)
+    if (
+        name is MISSING
+        or any(isinstance(entry, Loop) and entry.order for entry in entries)
+        and name not in table.entries
+    ):
+        table.rest.append(Item(items_of([key, value], m.context, site, "tuple"), entries))
+    if (
+        name is not MISSING
+        and not any(isinstance(entry, Loop) and entry.order for entry in entries)
+        or name in table.entries
+    ):
+        old = look_up(m, table, key, site) if entries else MISSING
+        table.entries[name] = overwrite(m, old, value, entries)
+        table.sites[name] = site
+
+
+def merge(m: "Machine", table: Table, source: Value, site: Site) -> None:
+    """`table.update(source)`."""
+
+    def one(source: Value) -> Value:
+        entries = m.context.since(table.born)
+        if isinstance(source, Table):
+            for key, entry in list(source.entries.items()):
+                old = table.entries.get(key, MISSING)
+                table.entries[key] = overwrite(m, old, or_else(m, entry, old), entries)
+                table.sites[key] = source.sites.get(key, site)
+            table.rest += under(entries, source.rest)[:MAX_ITEMS] if len(table.rest) < MAX_ITEMS else []
+        elif isinstance(source, Items):
+            for item in elements(m, source, site):
+                pair, context = m.resolve(item.value), m.narrowed(item.entries)
+                if context and isinstance(pair, Items) and len(pair.items) == 2 and not item.spread:
+                    key_, value = pair.items[0].value, pair.items[1].value
+                    m.at(context, lambda: put(m, table, key_, value, site))  # noqa: B023
+                else:
+                    table.rest += under(entries, [item._replace(spread=True)])
+        elif not isinstance(source, Const):
+            table.rest.append(Item(source, entries, spread=True))
+        return NONE
+
+    m.each(source, one)
+
+
+def copy(m: "Machine", value: Value, site: Site, depth: int = 1) -> Value:
+    """A copy that goes `depth` containers deep."""
+    m.steps -= 1
+    value = m.peek(value)
+    if depth == 0 or m.steps <= 0:
+        return value
+
+    def inner(each: Value) -> Value:
+        return copy(m, each, site, depth - 1)
+
+    match value:
+        case Items():
+            items = [item if item.spread else item._replace(value=inner(item.value)) for item in value.items]
+            return replace(value, items=items, born=m.context, lasting=False)
+        case Table():
+            entries = {key: inner(entry) for key, entry in value.entries.items()}
+            return replace(value, entries=entries, born=m.context, rest=list(value.rest), sites=dict(value.sites))
+        case Instance():
+            return replace(
+                value, attributes={name: inner(each) for name, each in value.attributes.items()}, born=m.context
+            )
+        case Choice():
+            return choose(Guard(value.cond, True), copy(m, value.yes, site, depth), copy(m, value.no, site, depth))
+        case Unknown():
+            return replace(
+                value, inputs=(value,), birth=None, members=dict(value.members), operator="copy", arguments=None
+            )
+    return value

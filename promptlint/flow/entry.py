@@ -1,0 +1,134 @@
+"""Starting in the middle of a program: a function whose caller is not known, or a module's top level."""
+
+import re
+from typing import TYPE_CHECKING
+
+from promptlint.flow import calls, classes, functions
+from promptlint.flow.scopes import Frame, Variables
+from promptlint.flow.values import Arguments, Birth, Closure, Item, Table, Unknown
+from promptlint.prompt import Kind, Lifetime
+from promptlint.source import ir
+from promptlint.source.module import Module
+from promptlint.source.site import Site
+
+if TYPE_CHECKING:
+    from promptlint.flow.machine import Machine
+
+_HANDLER = re.compile(
+    r"@[\w.]+\.(?:get|post|put|patch|route|api_route|websocket|on_message|message_handler)\b|@(?:api_view|on_message)"
+)
+
+
+def outermost_function(module: Module, offset: int) -> ir.Unparsed | None:
+    return next((each for each in module.definitions_at(offset) if each.keyword == "def"), None)
+
+
+def unknown_arguments(m: "Machine", function: Closure) -> Variables:
+    node = functions.lowered(function)
+    assert node is not None
+    is_handler = bool(_HANDLER.search(functions.decorators_of(function.definition)))
+    variables: Variables = {}
+    for parameter in node.parameters:
+        birth = calls.parameter_birth(m)
+        if is_handler and "Depends" not in (parameter.default.source if parameter.default else ""):
+            birth = Birth("parameter", m.context, Kind.DATA, Lifetime.REQUEST)
+        annotation = (parameter.annotation, function.frame) if parameter.annotation else None
+        value = Unknown(
+            parameter.name,
+            parameter,
+            birth=birth,
+            default=functions.default_of(m, function, parameter),
+            annotation=annotation,
+        )
+        is_dict = parameter.kind == "**"
+        variables[parameter.name] = Table({}, m.context, parameter, [Item(value, spread=True)]) if is_dict else value
+    if function.receiver and node.parameters:
+        variables[node.parameters[0].name] = function.receiver
+    return variables
+
+
+def function_at(m: "Machine", module: Module, definition: ir.Unparsed) -> Closure | None:
+    """A function, or a method bound to any instance of its class."""
+    around = module.definitions_at(definition.start)
+    owner = next(
+        (
+            classes.class_at(m, module, each)
+            for each in reversed(around)
+            if each.keyword == "class" and each.start < definition.start
+        ),
+        None,
+    )
+    function = Closure(definition, Frame(owner.members if owner else m.namespace(module), None, m.root), owner)
+    if owner:
+        decorators = functions.decorators_of(definition)
+        itself = m.memo.setdefault((owner, "self"), Unknown("self", owner.definition))
+        assert isinstance(itself, Unknown)
+        function.receiver = (
+            None
+            if "staticmethod" in decorators
+            else owner
+            if "classmethod" in decorators
+            else classes.any_instance(m, owner, itself)
+        )
+    return function if functions.lowered(function) else None
+
+
+def run_root(m: "Machine", module: Module, definition: ir.Unparsed | None) -> None:
+    """Evaluate one function, or the top level of a module, for its requests."""
+    m.frame_is_script = definition is None or (definition.name == "main" and definition.file.mask.count("main(") > 1)
+    if definition is None:
+        m.namespace(module).live = m.frame
+        goals = [at for at in calls.goals(m, module, 0, len(module.text)) if not outermost_function(module, at)]
+        m.frame.kept = module.dependencies(None).keep(goals)
+        m.context = m.root.capped(Lifetime.PROCESS)
+        m.execute(
+            [
+                each
+                for each in module.body
+                if each.keyword not in ("import", "from") and (not each.name or "." in functions.decorators_of(each))
+            ]
+        )
+    elif function := function_at(m, module, definition):
+        _run_with_nested(m, function)
+
+
+def _run_with_nested(m: "Machine", function: Closure) -> None:
+    definition = function.definition
+    context = m.context.capped(Lifetime.SESSION) if definition.name in ("__init__", "__post_init__") else m.context
+    if "cache" in functions.decorators_of(definition):
+        context = context.capped(Lifetime.PROCESS)
+    result = m.at(context, lambda: functions.run(m, function, unknown_arguments(m, function)))
+    frame = m.last_frame
+    if frame.yields is not None:
+        m.watcher.kept(m, f"{definition.name}()", result, definition)
+    for nested in list(frame.variables.values()):
+        if (
+            isinstance(nested, Closure)
+            and nested.frame is frame
+            and nested.definition not in m.entered
+            and functions.lowered(nested)
+        ):
+            if calls.goals(m, frame.namespace.module, nested.definition.start, nested.definition.end):
+                _run_with_nested(m, nested)
+
+
+def arguments_at(m: "Machine", callee: Site) -> Arguments | None:
+    """The arguments of one call, worked out from the function round it."""
+    module = callee.file
+    assert isinstance(module, Module)
+    key, definition = (module.path, callee.end), outermost_function(module, callee.start)
+    if key in m.probes:
+        return m.probes[key]
+    m.probes[key] = None
+    if definition is None:
+        frame = Frame(m.namespace(module), None, m.root)
+        frame.kept = module.dependencies(None).keep([callee.start])
+        around = [each for each in module.body if each.start <= callee.start < each.end]
+        m.quietly(m.root.capped(Lifetime.PROCESS), lambda: m.execute([*around]), frame)
+    elif function := function_at(m, module, definition):
+        m.quietly(
+            m.root.capped(Lifetime.SESSION),
+            lambda: functions.run(m, function, unknown_arguments(m, function), [callee.start], results=False),
+        )
+        m.entered.remove(definition)
+    return m.probes[key]

@@ -1,0 +1,233 @@
+"""Running the project's own functions."""
+
+import re
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from promptlint.flow import calls, containers
+from promptlint.flow.logic import overwrite
+from promptlint.flow.names import is_surely_a_question
+from promptlint.flow.scopes import Frame, Variables
+from promptlint.flow.values import (
+    MISSING,
+    NONE,
+    Arguments,
+    Choice,
+    Closure,
+    Const,
+    Guard,
+    Instance,
+    Invocation,
+    Item,
+    Items,
+    Lazy,
+    Native,
+    Table,
+    Unknown,
+    Value,
+    items_of,
+)
+from promptlint.prompt import Lifetime
+from promptlint.source import ir
+from promptlint.source.module import Module
+
+if TYPE_CHECKING:
+    from promptlint.flow.machine import Machine
+
+MAX_DEPTH = 14
+_SHORT_FUNCTION = 300  # characters: not worth slicing
+_SHORT_DECORATOR = 900
+_CACHING = re.compile(r"@[\w.]*(?:cache|memoize)")
+_REGISTERS = re.compile(r"@\w+\.(\w+)")
+_PLAIN_DECORATOR = re.compile(
+    r"method|property|cache|overload|override|wraps|contextmanager|retry|final|trace|log|span", re.I
+)
+_NO_BODY = re.compile(r'(?:"+|pass|\.\.\.|raise NotImplemented.*|yield)\s*$', re.S)
+
+
+def decorators_of(definition: ir.Stmt) -> str:
+    if not isinstance(definition, ir.Unparsed):
+        return ""
+    return definition.file.text[definition.start : definition.heads[-1]]
+
+
+def is_abstract(function: Closure) -> bool:
+    definition, module = function.definition, function.frame.namespace.module
+    if not isinstance(definition, ir.Unparsed):
+        return False
+    return all(_NO_BODY.match(module.mask, each.start, each.end) for each in module.children(definition))
+
+
+def lowered(function: Closure) -> ir.Function | None:
+    definition = function.definition
+    node = function.frame.namespace.module.lower(definition) if isinstance(definition, ir.Unparsed) else definition
+    return node if isinstance(node, ir.Function) else None
+
+
+def define(m: "Machine", definition: ir.Unparsed | ir.Function) -> Value:
+    function = Closure(definition, m.frame)
+    decorators = decorators_of(definition)
+    if ".setter" in decorators or ".deleter" in decorators:
+        return m.frame.namespace.values.get(definition.name, function)
+    # A framework's decorator, such as `@agent.instructions`, hands the function to its object.
+    if any(map(m.watcher.wants, _REGISTERS.findall(decorators))) and (node := lowered(function)):
+        for decorator in node.decorators:
+            target = decorator.callee if isinstance(decorator, ir.Call) else decorator
+            if isinstance(target, ir.Attribute) and isinstance(owner := m.resolve(m.evaluate(target.owner)), Native):
+                owner.method(m, target.name, Arguments(decorator, [function]))
+    return function
+
+
+def invoke(m: "Machine", function: Closure, arguments: Arguments) -> Value:
+    definition, site = function.definition, arguments.site
+    inputs = arguments.values()
+    why = ""
+    if m.steps <= 0:
+        why = "the step budget ran out"
+    elif len(m.context.calls) >= MAX_DEPTH or sum(call.function is definition for call in m.context.calls) > (
+        definition.name == "wrapper"
+    ):
+        why = f"`{definition.name}` is recursive, or too many calls deep"
+    node = None if why else lowered(function)
+    if node is None or is_abstract(function):
+        receiver = function.receiver.unknown if isinstance(function.receiver, Instance) else None
+        m.watcher.handed_on(m, definition.name, arguments)
+        annotation = (node.returns, function.frame) if node and node.returns else None
+        return Unknown(
+            definition.name,
+            site,
+            (*inputs, *([receiver] if receiver else [])),
+            arguments=arguments,
+            why=why,
+            annotation=annotation,
+        )
+    if not function.decorated and (wrapper := _decorated(m, function, node)):
+        return m.call(wrapper, arguments)
+    variables = _bind(m, function, node, arguments)
+    if declared := m.watcher.project_call(m, function, variables, site):
+        return declared
+    context = m.context.calling(Invocation(site, definition))
+    if _CACHING.search(decorators_of(definition)):
+        context = context.capped(Lifetime.SESSION if "property" in decorators_of(definition) else Lifetime.PROCESS)
+    changed = [name for name, value in variables.items() if not isinstance(m.peek(value), Const)]
+    result = m.peek(m.at(context, lambda: run(m, function, variables, changed=changed)))
+    if isinstance(result, Unknown):
+        result.alias = definition.name if not result.alias or result.alias in ("result", "value") else result.alias
+        if node.returns and not result.annotation and not result.path:
+            result.annotation = (node.returns, function.frame)
+    return result
+
+
+def run(
+    m: "Machine",
+    function: Closure,
+    variables: Variables,
+    offsets: Iterable[int] = (),
+    changed: Iterable[str] = (),
+    results: bool = True,
+) -> Value:
+    """Run as much of a function as matters to its requests, to `offsets`, to what is `changed` and to its result."""
+    node, definition, around = lowered(function), function.definition, function.frame
+    assert node is not None
+    module = around.namespace.module
+    frame = Frame(around.namespace, around if around.position is None else around.namespace.around, m.context)
+    frame.function, frame.variables = function, variables
+    if isinstance(definition, ir.Unparsed) and (not results or definition.end - definition.start > _SHORT_FUNCTION):
+        goals = [*offsets, *([] if m.quiet else calls.goals(m, module, definition.start, definition.end))]
+        nested = frame.parent is not None and "nonlocal " in definition.source
+        frame.kept = (
+            None if nested else module.dependencies(definition).keep(goals, [*changed, *_free_names(frame)], results)
+        )
+        body: list[ir.Stmt] = [*module.children(definition)]
+    else:
+        body = node.body
+    if node.is_generator:
+        frame.yields = Items([], m.context, node)
+    m.entered.append(definition)
+    m.steps -= 5
+    leaves = m.at(m.context, lambda: m.execute(body), frame)
+    m.last_frame = frame
+    if frame.yields is not None:
+        is_manager = "contextmanager" in decorators_of(definition) and frame.yields.items
+        return frame.yields.items[0].value if is_manager else frame.yields
+    returns = frame.returns if leaves and frame.returns else [*frame.returns, ((), NONE)]
+    result = returns[-1][1]
+    for entries, value in reversed(returns[:-1]):
+        result = overwrite(m, result, value, [entry for entry in entries if isinstance(entry, Guard)])
+    return result
+
+
+def _free_names(frame: Frame) -> Iterable[str]:
+    """What a function may change in place besides its arguments."""
+    yield from frame.parent.variables if frame.parent else ()
+    yield from (name for name, value in frame.namespace.values.items() if isinstance(value, Items | Table))
+
+
+def _decorated(m: "Machine", function: Closure, node: ir.Function) -> Value | None:
+    """The function as the project's own short decorators leave it."""
+    value: Value = replace(function, decorated=True, receiver=None)
+    plain = value
+    for decorator in reversed(node.decorators):
+        target = decorator.callee if isinstance(decorator, ir.Call) else decorator
+        if _PLAIN_DECORATOR.search(target.source):
+            continue
+        own = m.resolve(m.at(m.root, lambda: m.evaluate(target), function.frame))  # noqa: B023
+        if isinstance(own, Closure) and own.definition.end - own.definition.start < _SHORT_DECORATOR:
+            applied = m.quietly(
+                m.root, lambda: m.call(m.evaluate(decorator), Arguments(decorator, [value])), function.frame
+            )  # noqa: B023
+            value = wrapper if isinstance(wrapper := m.resolve(applied), Closure) else value
+    return replace(value, receiver=function.receiver) if value is not plain and isinstance(value, Closure) else None
+
+
+def default_of(m: "Machine", function: Closure, parameter: ir.Parameter) -> Value | None:
+    default = parameter.default
+    if default is None or isinstance(default, ir.Literal):
+        return default and Const(default.value, default)
+    context = m.root.capped(Lifetime.PROCESS)
+    return Lazy(
+        lambda: m.quietly(context, lambda: m.evaluate(default), function.frame), context, parameter.name, default
+    )
+
+
+def _bind(m: "Machine", function: Closure, node: ir.Function, arguments: Arguments) -> Variables:
+    positional = [*([function.receiver] if function.receiver else []), *arguments.positional]
+    keywords, variables = dict(arguments.keywords), Variables()
+    for parameter in node.parameters:
+        name = parameter.name
+        if parameter.kind == "*":
+            variables[name] = rest = items_of(positional, m.context, parameter, "tuple")
+            rest.items += [Item(arguments.more, spread=True)] if arguments.more else []
+            positional = []
+        elif parameter.kind == "**":
+            hidden = [Item(splat, spread=True) for splat in arguments.splats]
+            variables[name] = Table({**keywords}, m.context, parameter, hidden, dict(arguments.sites))
+        else:
+            given = positional.pop(0) if positional and parameter.kind == "plain" else keywords.pop(name, MISSING)
+            if given is MISSING or isinstance(given, Choice):
+                default = default_of(m, function, parameter)
+                if default is None or arguments.splats:
+                    default = Unknown(name, parameter, tuple(arguments.splats), default=default)
+                given = containers.or_else(m, given, default)
+            variables[name] = _labelled(m, given, parameter, function)
+    return variables
+
+
+def _labelled(m: "Machine", value: Value, parameter: ir.Parameter, function: Closure) -> Value:
+    """An argument, with what its parameter's name and annotation say about it."""
+    known = m.peek(value)
+    if isinstance(known, Unknown | Lazy) and (not known.alias or is_surely_a_question(parameter.name)):
+        known.alias = parameter.name if parameter.name not in ("text", "content", "message", "input") else known.alias
+    if isinstance(known, Unknown) and parameter.annotation and not known.annotation and not known.path:
+        known.annotation = (parameter.annotation, function.frame)
+    if isinstance(known, Const) and isinstance(known.value, str) and is_surely_a_question(parameter.name):
+        module = function.frame.namespace.module
+        if (
+            isinstance(module, Module)
+            and 0 < len(known.value) < 500
+            and module.mask.count(f"{function.definition.name}(") > 2
+        ):
+            return Unknown(parameter.name, parameter, default=known, birth=calls.parameter_birth(m))
+    return value

@@ -1,0 +1,263 @@
+"""What an attribute holds when its object was made, or is changed, outside the code under evaluation."""
+
+import re
+from typing import TYPE_CHECKING, NamedTuple
+
+from msgspec.structs import replace
+
+from promptlint.flow import classes, containers, entry, functions
+from promptlint.flow.logic import size
+from promptlint.flow.names import split
+from promptlint.flow.scopes import Frame
+from promptlint.flow.text import is_text
+from promptlint.flow.values import (
+    MISSING,
+    Arguments,
+    Birth,
+    ClassValue,
+    Closure,
+    Const,
+    Context,
+    Instance,
+    Item,
+    Items,
+    Lazy,
+    Native,
+    Table,
+    Unknown,
+    Value,
+    constant,
+)
+from promptlint.prompt import Kind, Lifetime
+from promptlint.source import ir
+from promptlint.source.site import Site
+
+if TYPE_CHECKING:
+    from promptlint.flow.machine import Machine
+
+_CONSTRUCTORS = ("__init__", "__post_init__", "model_post_init")
+_MAX_CONSTRUCTIONS = 3
+_COUNTS_TURNS = frozenset(
+    {"step", "steps", "turn", "turns", "iteration", "iterations", "round", "rounds", "calls", "requests"}
+)
+_WRITE = r"(?: *:[^=\n]+)? *(?:(=)[^=]|([-+])=)|(\.(?:append|extend|add|insert|update)\(|\[[^\n]*\] *=[^=])|(\.pop\(0|\.popleft\(|\[[^\n]*\] *\n)"
+
+
+class FieldSpec(Native):
+    """`dataclasses.field(...)`, and its twins in pydantic and attrs."""
+
+    default: Value | None
+    factory: Value | None
+
+
+class Write(NamedTuple):
+    owner: ClassValue
+    method: ir.Unparsed
+    site: Site
+    kind: str  # "assign", "count", "grow" or "trim"
+
+
+def _writes(m: "Machine", cls: ClassValue, name: str) -> list[Write]:
+    found = []
+    for owner in classes.own_classes(m, cls):
+        module, body = owner.members.module, owner.definition
+        if module.mask.find(f"self.{name}", body.start, body.end) < 0:
+            continue
+        for use in re.compile(rf"self\.{name}\b(?:{_WRITE})").finditer(module.mask, body.start, body.end):
+            around, line_end = module.definitions_at(use.start()), module.mask.find("\n", use.end() - 1)
+            kind = ("assign", "count", "grow", "trim")[(use.lastindex or 1) - 1]
+            if kind == "assign" and re.search(rf"self\.{name}\[[^\]]*-", module.mask[use.end() - 1 : line_end]):
+                kind = "trim"
+            if kind == "trim" and use[4] and use[4][0] == "[" and not module.mask.endswith("del ", 0, use.start()):
+                continue
+            if body in around[:-1]:
+                found.append(
+                    Write(
+                        owner,
+                        around[around.index(body) + 1],
+                        Site(module, use.start(), use.start() + 5 + len(name)),
+                        kind,
+                    )
+                )
+    return found
+
+
+def attribute(m: "Machine", instance: Instance, name: str, site: Site) -> Value | None:
+    """An attribute that has not been set in this evaluation."""
+    if instance.unknown is None:
+        value = _declared(m, instance, name, site, instance.born)
+        return (
+            value and as_methods_leave_it(m, instance, name, value)
+            if m.context.loops or instance.born.cap < Lifetime.REQUEST
+            else value
+        )
+    writes = [write for write in _writes(m, instance.cls, name) if write.kind == "assign"]
+    first = next((write for write in writes if write.method.name in _CONSTRUCTORS), None)
+    value = _run_writer(m, instance, name, first, None) if first else None
+    value = value or _declared(m, instance, name, site, _construction_context(m, instance))
+    later = list({write.method: write for write in writes if write.method.name not in _CONSTRUCTORS}.values())
+    if later and (value is None or _is_blank(m, value)):
+        made = (_run_writer(m, instance, name, write, None) for write in later[:3])
+        options = [each for each in made if each and not _is_blank(m, each)]
+        if options and not isinstance(value and m.peek(value), Items):
+            value = classes.one_of(m, Unknown(name, site), options[:2])
+    return value and as_methods_leave_it(m, instance, name, value)
+
+
+def _is_blank(m: "Machine", value: Value) -> bool:
+    value = m.resolve(value)
+    return (isinstance(value, Const) and value.value in (None, "")) or (isinstance(value, Items) and not value.items)
+
+
+def as_methods_leave_it(m: "Machine", instance: Instance, name: str, value: Value) -> Value:
+    """An attribute's first value, after the object's methods have run any number of times."""
+    writes = [write for write in _writes(m, instance.cls, name) if write.method.name not in _CONSTRUCTORS]
+    if not writes:
+        return value
+    value, kinds = m.resolve(value), {write.kind: write for write in writes}
+    if "count" in kinds and not is_text(value) and not isinstance(value, Items):
+        write = kinds["count"]
+        proven = write.method in m.entered or not _COUNTS_TURNS.isdisjoint(split(name))
+        birth = Birth("made", m.root, Kind.COUNTER, Lifetime.REQUEST, f"the counter `self.{name}`", proven=proven)
+        return Unknown(
+            name, write.site, birth=replace(birth, context=m.context if m.context.loops else m.root, loop=None)
+        )
+    if isinstance(value, Const) and size(value) < 100:
+        return Unknown(name, writes[0].site)
+    if isinstance(value, Table):
+        value.rest.append(Item(Unknown(name, writes[0].site), spread=True))
+    elif isinstance(value, Items) and (kinds.keys() & {"grow", "count"} or not value.items):
+        containers.carry_over(m, value, None, name)
+    if "trim" in kinds and kinds["trim"].method not in m.entered and isinstance(value, Items | Unknown):
+        _trim(m, instance, name, value, kinds["trim"])
+    return value
+
+
+def _trim(m: "Machine", instance: Instance, name: str, value: Items | Unknown, write: Write) -> None:
+    """Carry over the window that another method slides over a list."""
+    stand_in = Items([Item(Unknown(name, write.site), spread=True)], m.root, write.site)
+    after = _run_writer(m, instance, name, write, stand_in)
+    sources = [m.resolve(item.value) for item in containers.elements(m, after or stand_in, write.site) if item.spread]
+    window = next((each.window for each in sources if isinstance(each, Unknown) and each.window), None)
+    value.window = window or value.window
+
+
+def _run_writer(m: "Machine", instance: Instance, name: str, write: Write, before: Value | None) -> Value | None:
+    """What one method sets an attribute to. It runs on a scratch copy, and only as far as that needs."""
+    is_constructor = write.method.name in _CONSTRUCTORS
+    context = _construction_context(m, instance) if is_constructor else m.root.capped(Lifetime.SESSION)
+    scratch = replace(
+        instance, born=context, attributes={name: before} if before else {}, settled={name}, behind=instance
+    )
+    m.memo["initial", scratch, name] = _declared(m, instance, name, write.site, context) or Unknown(name, write.site)
+    method = Closure(write.method, Frame(write.owner.members, write.owner.members.around, m.root), write.owner, scratch)
+    if not (node := functions.lowered(method)):
+        return None
+    key = ("parameters", instance, write.method)
+    if key not in m.memo:
+        unknowns = m.at(context, lambda: entry.unknown_arguments(m, method))
+        if write.method.name == "__init__":
+            plain = [each.name for each in node.parameters if each.kind == "plain"][1:]
+            unknowns = {each: _given(m, instance, each, plain, value) for each, value in unknowns.items()}
+        m.memo[key] = Table({**unknowns}, context, write.site)
+    table = m.memo[key]
+    assert isinstance(table, Table)
+    variables = {str(each): value for each, value in table.entries.items()} | {
+        each.name: scratch for each in node.parameters[:1]
+    }
+    offsets = [each.site.start for each in _writes(m, write.owner, name) if each.method is write.method]
+    m.quietly(context, lambda: functions.run(m, method, variables, offsets, results=False))
+    m.entered.remove(write.method)
+    return scratch.attributes.get(name)
+
+
+def _declared(m: "Machine", instance: Instance, name: str, site: Site, context: Context) -> Value | None:
+    """An attribute as the class body gives it: a constant, or a field with its default."""
+    found, annotation = classes.member(m, instance.cls, name), None
+    for owner in classes.own_classes(m, instance.cls):
+        for statement in owner.members.bindings.get(name, ())[:1]:
+            node = owner.members.module.lower(statement) if not statement.keyword else None
+            if (
+                not annotation
+                and isinstance(node, ir.Assign)
+                and node.annotation
+                and not re.search("ClassVar|Final", node.annotation.source)
+            ):
+                annotation = (node.annotation, Frame(owner.members, owner.members.around, m.root))
+        if annotation or (found and owner is found[1]):
+            break
+    value = m.resolve(found[0]) if found else None
+    if isinstance(value, FieldSpec):
+        factory = value.factory
+        value = m.quietly(context, lambda: m.resolve(m.call(factory, Arguments(site)))) if factory else value.default
+    if instance.unknown is None or not annotation or name.isupper():
+        if instance.unknown and value and is_text(value) and not instance.behind:
+            others = [classes.member(m, cls, name) for cls in classes.overriders(m, instance.cls, name, False)]
+            return classes.one_of(m, instance, [value, *(other[0] for other in others if other)])
+        return value
+    if value and not isinstance(value, Const | Items | Table) or (value and size(value) > 100):
+        return value
+    unknown = Unknown(name, site, (instance.unknown,), owner=instance.unknown, default=value, annotation=annotation)
+    if (
+        isinstance(value, Items)
+        and not value.items
+        and any(write.kind == "grow" for write in _writes(m, instance.cls, name))
+    ):
+        return value
+    return (
+        _given(m, instance, name, classes.field_names(m, instance.cls), unknown)
+        if instance.unknown.name == "self"
+        else unknown
+    )
+
+
+def _construction_sites(m: "Machine", cls: ClassValue) -> list[Site]:
+    name = cls.definition.name
+    if len(m.project.paths_with(name)) > _MAX_CONSTRUCTIONS * 6:
+        return []
+    found = m.project.search(name, rf"{name}\((?<!\w{name}\()(?<!class {name}\()")
+    return [Site(module, match.start(), match.end() - 1) for module, match in found]
+
+
+def _construction_context(m: "Machine", instance: Instance) -> Context:
+    """An attribute lives as long as its object: a process if that is made at import, else a session."""
+    sites = _construction_sites(m, instance.cls)
+    at_import = bool(sites) and not any(site.span.scope for site in sites[:_MAX_CONSTRUCTIONS])
+    return m.root.capped(Lifetime.PROCESS if at_import else Lifetime.SESSION)
+
+
+def _given(m: "Machine", instance: Instance, name: str, positions: list[str], otherwise: Value) -> Value:
+    """A constructor's argument, from the few places that call it."""
+
+    def look() -> Value:
+        definition = instance.cls.definition
+        if definition not in m.constructions:
+            m.constructions[definition] = []
+            sites = _construction_sites(m, instance.cls)
+            if len(sites) <= _MAX_CONSTRUCTIONS:
+                m.constructions[definition] = [found for site in sites if (found := entry.arguments_at(m, site))]
+        given = [
+            each.get(positions.index(name) if name in positions else None, name) for each in m.constructions[definition]
+        ]
+        options = [m.resolve(value) for value in given if value and value is not MISSING]
+        known = [
+            each for each in options if not isinstance(each, Unknown) or each.path or each.annotation or each.default
+        ]
+        if (
+            not known
+            or any(constant(each, (bool, int)) is not None or _is_blank(m, each) for each in known)
+            and len(given) > 1
+        ):
+            # Some caller passes it, so its default says nothing.
+            return (
+                replace(otherwise, default=None)
+                if options and isinstance(otherwise, Unknown) and not constant(otherwise.default)
+                else otherwise
+            )
+        return classes.one_of(m, otherwise, known)
+
+    return (
+        Lazy(look, m.root, name, getattr(otherwise, "site", instance.site), (otherwise,))
+        if isinstance(otherwise, Unknown)
+        else otherwise
+    )

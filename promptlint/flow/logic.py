@@ -1,0 +1,286 @@
+"""Conditions: deciding them where the source does, and keeping both outcomes where it does not."""
+
+import operator
+from collections.abc import Callable, Hashable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from promptlint.flow.values import (
+    EMPTY,
+    FALSE,
+    MISSING,
+    TRUE,
+    Choice,
+    Concat,
+    Cond,
+    Const,
+    Entry,
+    Guard,
+    Items,
+    Lazy,
+    Loop,
+    Placed,
+    Repeat,
+    Table,
+    Test,
+    Unknown,
+    Value,
+    constant,
+)
+from promptlint.source.site import Site
+
+if TYPE_CHECKING:
+    from promptlint.flow.machine import Machine
+
+Truth = bool | Guard
+MAX_ALTERNATIVES = 24
+_COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
+    "==": operator.eq,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+_NEGATIONS = {"!=": "==", "is not": "is", "not in": "in"}
+
+
+def decided(known: dict[Cond, bool], cond: Cond) -> bool | None:
+    if cond in known or not cond.both:
+        return known.get(cond)
+    outcomes = [(decided(known, part.cond), part.holds) for part in cond.both]
+    if any(outcome is not None and outcome != wanted for outcome, wanted in outcomes):
+        return False
+    return True if all(outcome == wanted for outcome, wanted in outcomes) else None
+
+
+def negate(truth: Truth) -> Truth:
+    return not truth if isinstance(truth, bool) else truth.negated
+
+
+def as_value(truth: Truth) -> Value:
+    return Test(truth) if isinstance(truth, Guard) else TRUE if truth else FALSE
+
+
+def size(value: Value) -> int:
+    """About how many characters a value has as text."""
+    match value:
+        case Const(value=str(text)):
+            return len(text)
+        case Concat():
+            return value.size
+        case Placed() | Repeat():
+            return size(value.value) + 1
+        case Choice():
+            return max(size(value.yes), size(value.no)) + 1
+    return 1
+
+
+def text_parts(value: Value) -> tuple[Value, ...]:
+    return value.parts if isinstance(value, Concat) else () if constant(value, str) == "" else (value,)
+
+
+def joined(parts: Sequence[Value]) -> Value:
+    return Concat(tuple(parts), sum(map(size, parts))) if parts else EMPTY
+
+
+def _shared_start(first: Value, second: Value) -> tuple[tuple[Value, ...], Value, Value] | None:
+    """Split two texts that grew from one into what they share and what each added."""
+    if not isinstance(first, Concat) and not isinstance(second, Concat):
+        return None
+    ours, theirs = text_parts(first), text_parts(second)
+    count = next(
+        (n for n, (a, b) in enumerate(zip(ours, theirs, strict=False)) if a is not b), min(len(ours), len(theirs))
+    )
+    if not count and ours and theirs:
+        return None
+    return ours[:count], joined(ours[count:]), joined(theirs[count:])
+
+
+def choose(guard: Guard, yes: Value, no: Value) -> Value:
+    if not guard.holds:
+        yes, no = no, yes
+    cond = guard.cond
+    if isinstance(yes, Choice) and yes.cond is cond:
+        yes = yes.yes
+    if isinstance(no, Choice) and no.cond is cond:
+        no = no.no
+    if yes is no:
+        return yes
+    if isinstance(yes, Const) and isinstance(no, Const) and yes.value == no.value and MISSING not in (yes, no):
+        return yes
+    if (shared := _shared_start(yes, no)) and shared[0]:
+        return joined([*shared[0], choose(Guard(cond, True), shared[1], shared[2])])
+    leaves = [side.leaves if isinstance(side, Choice) else 1 for side in (yes, no)]
+    if sum(leaves) > MAX_ALTERNATIVES:
+        return yes if leaves[0] >= leaves[1] else no
+    return Choice(cond, yes, no, sum(leaves))
+
+
+def overwrite(m: "Machine", old: Value, new: Value, entries: Sequence[Entry]) -> Value:
+    """What a place holds after `new` is written over `old` under these conditions and loops."""
+    if not entries or new is old:
+        return new
+    if (shared := _shared_start(old, new)) and shared[1] is EMPTY:
+        return joined([*shared[0], within(m, shared[2], entries)])
+    guard = conjunction(m, [entry for entry in entries if isinstance(entry, Guard)])
+    return new if isinstance(guard, bool) else choose(guard, new, old)
+
+
+def within(m: "Machine", text: Value, entries: Sequence[Entry]) -> Value:
+    """Text that is there only under these conditions, and once for each round of these loops."""
+    for entry in reversed(entries):
+        text = Repeat(entry, text) if isinstance(entry, Loop) else choose(entry, text, EMPTY)
+    return text
+
+
+def conjunction(m: "Machine", truths: Sequence[Truth]) -> Truth:
+    whole: Truth = True
+    for part in truths:
+        if part is False:
+            return False
+        if whole is True or whole == part:
+            whole = part
+        elif isinstance(part, Guard) and isinstance(whole, Guard):
+            if (whole, part) not in m.conds:
+                defaults = [
+                    None if each.cond.default is None else each.cond.default == each.holds for each in (whole, part)
+                ]
+                default = False if False in defaults else True if all(defaults) else None
+                m.conds[whole, part] = Cond(joined([Test(whole), Test(part)]), default, (whole, part))
+            whole = Guard(m.conds[whole, part], True)
+    return whole
+
+
+def disjunction(m: "Machine", truths: Sequence[Truth]) -> Truth:
+    return negate(conjunction(m, [negate(part) for part in truths]))
+
+
+def undecided(m: "Machine", subject: Value, question: Hashable = None, default: bool | None = None) -> Guard:
+    """The same question about the same value is the same condition, so its branches stay correlated."""
+    if (subject, question) not in m.conds:
+        m.conds[subject, question] = Cond(subject, default)
+    return Guard(m.conds[subject, question], True)
+
+
+def truth(m: "Machine", value: Value) -> Truth:
+    found = _truth(m, m.peek(value))
+    if isinstance(found, Guard) and (outcome := decided(m.context.known, found.cond)) is not None:
+        return outcome == found.holds
+    return found
+
+
+def _truth(m: "Machine", value: Value) -> Truth:
+    match value:
+        case Const():
+            return bool(value.value)
+        case Test():
+            return value.guard
+        case Choice():
+            guard, yes, no = Guard(value.cond, True), truth(m, value.yes), truth(m, value.no)
+            if yes == no:
+                return yes
+            if yes is True or yes == guard:
+                return disjunction(m, [guard, no])
+            if no is False or no == guard:
+                return conjunction(m, [guard, yes])
+            return disjunction(m, [conjunction(m, [guard, yes]), conjunction(m, [guard.negated, no])])
+        case Unknown():
+            if value.birth and value.birth.kind.is_generated and value.birth.kind != "counter":
+                return True
+            default = None if value.default is None else truth(m, value.default)
+            return undecided(m, value, None, default if isinstance(default, bool) else None)
+        case Concat():
+            return any(constant(part, str) for part in value.parts) or undecided(m, value)
+        case Items():
+            return any(not item.entries and not item.spread for item in value.items) or (
+                bool(value.items) and undecided(m, value, len(value.items))
+            )
+        case Table():
+            return any(not isinstance(entry, Choice) for entry in value.entries.values()) or (
+                bool(value.entries or value.rest) and undecided(m, value, len(value.entries))
+            )
+        case Lazy() | Placed() | Repeat():
+            return undecided(m, value)
+    return True
+
+
+def compare(m: "Machine", symbol: str, left: Value, right: Value, site: Site) -> Value:
+    if symbol in _NEGATIONS:
+        return as_value(negate(truth(m, compare(m, _NEGATIONS[symbol], left, right, site))))
+
+    def outcome(left: Value, right: Value) -> Value:
+        return as_value(_contains(m, right, left, site) if symbol == "in" else _compare(m, symbol, left, right, site))
+
+    if symbol == "is" and isinstance(right, Const) and right.value is None and isinstance(m.peek(left), Lazy):
+        subject = m.peek(left)
+        if (subject, "none") not in m.conds:
+            m.conds[subject, "none"] = Cond(m.later(left, "", site, lambda value: outcome(value, right)))
+        return Test(Guard(m.conds[subject, "none"], True))
+    return m.later(left, "", site, lambda one: m.later(right, "", site, lambda other: outcome(one, other)))
+
+
+def _compare(m: "Machine", symbol: str, left: Value, right: Value, site: Site) -> Truth:
+    same = symbol in ("==", "is")
+    if isinstance(left, Const) and isinstance(right, Const):
+        try:
+            return bool(_COMPARISONS["==" if same else symbol](left.value, right.value))
+        except TypeError:
+            return False
+    if same and left is right:
+        return True
+    if same and isinstance(left, Const):
+        left, right = right, left
+    if not same or not isinstance(right, Const):
+        if symbol == "is" and not isinstance(left, Unknown) and not isinstance(right, Unknown):
+            return False
+        return undecided(m, Unknown("", site, (left, right), operator=symbol))
+    if isinstance(left, Test) and isinstance(right.value, bool):
+        return left.guard if right.value else left.guard.negated
+    if not isinstance(left, Unknown):
+        return isinstance(left, Concat) and isinstance(right.value, str) and undecided(m, left, ("==", right.value))
+    if right.value is None:
+        return negate(truth(m, left))
+    if right.value in ("system", "developer") and _follows_system(left):
+        return False
+    if any(
+        cond.subject is left and cond.equals and cond.equals.value != right.value and holds
+        for cond, holds in m.context.known.items()
+    ):
+        return False
+    default = m.peek(left.default) if left.default else None
+    guard = undecided(
+        m, left, ("==", right.value), default.value == right.value if isinstance(default, Const) else None
+    )
+    guard.cond.equals = right
+    return guard
+
+
+def _follows_system(role: Unknown) -> bool:
+    birth = role.owner.birth if role.owner else None
+    return bool(birth and birth.loop and birth.loop.follows_system)
+
+
+def present(m: "Machine", entry: Value) -> Truth:
+    """Whether an entry of a dict is there."""
+    if isinstance(entry, Choice):
+        return truth(
+            m, choose(Guard(entry.cond, True), as_value(present(m, entry.yes)), as_value(present(m, entry.no)))
+        )
+    return entry is not MISSING
+
+
+def _contains(m: "Machine", whole: Value, part: Value, site: Site) -> Truth:
+    if isinstance(whole, Table) and isinstance(part, Const) and (part.value in whole.entries or not whole.rest):
+        return present(m, whole.entries.get(part.value, MISSING))
+    if isinstance(whole, Const) and isinstance(part, Const):
+        return isinstance(whole.value, str) and isinstance(part.value, str) and part.value in whole.value
+    if isinstance(whole, Concat) and isinstance(part, Const) and isinstance(part.value, str):
+        if any(part.value in (constant(piece, str) or "") for piece in whole.parts):
+            return True
+    if isinstance(whole, Items) and (isinstance(part, Const) or len(whole.items) < 5):
+        members = [m.peek(item.value) for item in whole.items if not item.spread]
+        certain = not any(isinstance(entry, Guard) or entry.many for item in whole.items for entry in item.entries)
+        if certain and len(members) == len(whole.items) and all(isinstance(member, Const) for member in members):
+            return disjunction(m, [_compare(m, "==", part, member, site) for member in members])
+    if isinstance(part, Const):
+        return undecided(m, whole, ("in", part.value))
+    return undecided(m, Unknown("", site, (part, whole), operator="in"))

@@ -1,0 +1,223 @@
+"""Loops. Known items are run one by one; one round with an unknown element stands for all the rest."""
+
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from promptlint.flow import calls, containers
+from promptlint.flow.logic import choose, overwrite, truth, undecided
+from promptlint.flow.names import names_a_prompt
+from promptlint.flow.scopes import Variables
+from promptlint.flow.values import (
+    MISSING,
+    Arguments,
+    Birth,
+    Const,
+    Context,
+    Entry,
+    Guard,
+    Instance,
+    Item,
+    Items,
+    Loop,
+    Table,
+    Unknown,
+    Value,
+    constant,
+)
+from promptlint.prompt import Kind
+from promptlint.source import ir
+from promptlint.source.site import Site
+
+if TYPE_CHECKING:
+    from promptlint.flow.machine import Machine
+
+MAX_ROUNDS = 300
+_RETRY = re.compile(r"attempt|retr(?:y|ies)|\btries|backoff", re.I)
+_REBOUND = re.compile(r"\n\s*(\w+) *([-+]?)=[^=]")
+_GROWN = re.compile(
+    r"(?<![\w.])((?:\w+\.)?\w+)(?:\.(?:append|extend)\(| *\+= *\[| *= *\[?\*?\1\b| *= *[\w.]*(?:add|append)\w*\(\s*\1\b)|(?:add|append)\w*\(\s*(\w+),"
+)
+
+
+def for_loop(m: "Machine", node: ir.For) -> bool:
+    iterate(m, node.target, node.iterable, m.evaluate(node.iterable), node, lambda: m.execute(node.body))
+    if node.otherwise:
+        guard = undecided(m, Unknown("", node))
+        _round(m, m.context.inside(guard), lambda: m.execute(node.otherwise))
+    return False
+
+
+def while_loop(m: "Machine", node: ir.While) -> bool:
+    start = node.body[0].source if node.body else ""
+    retries = bool(_RETRY.search(node.test.source)) or (
+        start.startswith("try") and "sleep(" in start and "input(" not in start
+    )
+    loop = Loop(node.test, sends=not m.quiet, retries=retries)
+
+    def body() -> bool:
+        _anticipate(m, loop, node)
+        guard = truth(m, m.evaluate(node.test))
+        if isinstance(guard, Guard):
+            m.context = m.context.inside(guard)
+        return m.execute(node.body)
+
+    _round(m, m.context.inside(loop), body)
+    return False
+
+
+def iterate(m: "Machine", target: ir.Expr, iterable: Site, value: Value, whole: Site, body: Callable[[], bool]) -> None:
+    items = containers.elements(m, value, iterable)
+    sends = calls.may_send(m, whole, whole.end)
+    if len(items) > 1 and sends and all(isinstance(m.peek(item.value), Const | Table) for item in items):
+        if not any(isinstance(table := m.peek(item.value), Table) and "role" in table.entries for item in items):
+            items = [Item(Unknown("", iterable, default=items[0].value), spread=True)]
+    follows_system = False
+    for item in items[:MAX_ROUNDS]:
+        context = m.narrowed(item.entries)
+        if context is None or m.steps <= 0 and item is not items[0]:
+            continue
+        element, loop = item.value, None
+        if item.spread:
+            retries = bool(_RETRY.search(f"{target.source} {iterable.source}"))
+            loop = Loop(
+                iterable,
+                item.value,
+                sends=sends,
+                retries=retries,
+                backwards=iterable.source.startswith("reversed("),
+                follows_system=follows_system,
+            )
+            context = context.inside(loop)
+            element = m.at(context, lambda: element_of(m, loop, target))  # noqa: B023
+        follows_system = follows_system or _is_system(m, item.value)
+
+        def run() -> bool:
+            repeating = loop or next((entry for entry in item.entries if isinstance(entry, Loop) and entry.many), None)  # noqa: B023
+            if repeating:
+                _anticipate(m, repeating, whole, iterable.source.startswith("reversed("))
+            m.assign(target, element)  # noqa: B023
+            return body()
+
+        if _round(m, context, run) and not containers.is_optional(item):
+            break
+
+
+def _is_system(m: "Machine", value: Value) -> bool:
+    value = m.peek(value)
+    fields = value.entries if isinstance(value, Table) else value.attributes if isinstance(value, Instance) else {}
+    return constant(m.peek(fields.get("role", MISSING))) in ("system", "developer")
+
+
+def element_of(m: "Machine", loop: Loop, target: Site) -> Value:
+    source = loop.over
+    assert source is not None
+    name = target.source if target.source.isidentifier() else ""
+    if isinstance(source, Unknown) and source.path == "builtins.range()":
+        return Unknown(name, target, (source,), Birth("index", m.context, Kind.COUNTER, loop=loop))
+    default = source.default if isinstance(source, Unknown) and not source.name else None
+    annotation = source.annotation if isinstance(source, Unknown) else None
+    if annotation and isinstance(annotation[0], ir.Subscript):
+        annotation = (annotation[0].index, annotation[1])
+    else:
+        annotation = None
+    return Unknown(
+        name, target, (source,), Birth("element", m.context, loop=loop), default=default, annotation=annotation
+    )
+
+
+def _anticipate(m: "Machine", loop: Loop, whole: Site, backwards: bool = False) -> None:
+    """Make the state what it may be after any number of rounds."""
+    code, variables = getattr(whole.file, "mask", "")[whole.start : whole.end], m.frame.variables
+    loop.backwards = loop.backwards or backwards
+    for name, sign in _REBOUND.findall(code):
+        old = variables.get(name)
+        if isinstance(old, Const) and not isinstance(old.value, str):
+            if sign:
+                variables[name] = Unknown(
+                    name, old.site or whole, birth=Birth("index", m.context, Kind.COUNTER, loop=loop)
+                )
+            elif old.value is not None:
+                variables[name] = Unknown(name, old.site or whole)
+    if m.quiet or (loop.over and not loop.sends and not calls.SENDING_NAME.search(code)):
+        return
+    loop.sends = True
+    for name in dict.fromkeys(first or second for first, second in _GROWN.findall(code)):
+        owner, _, attribute = name.partition(".")
+        if owner in variables:
+            value = m.attribute(variables[owner], attribute, whole) if attribute else variables[owner]
+            value = m.resolve(value) if names_a_prompt(name) else m.peek(value)
+            if isinstance(value, Items) and loop not in value.born.loops:
+                containers.carry_over(m, value, loop, name)
+
+
+def _round(m: "Machine", context: Context, body: Callable[[], bool]) -> bool:
+    """Run one round, and merge what it did into the variables. True if it is sure to be the last."""
+    frame, outer = m.frame, m.context
+    before, outer_jumps, returned = frame.variables, frame.jumps, len(frame.returns)
+    frame.variables, frame.jumps, m.context = dict(before), [], context
+    leaves = body()
+    ends = frame.jumps if leaves else [*frame.jumps, (m.context, frame.variables)]
+    after: Variables = before
+    for number, (where, variables) in enumerate(reversed(ends)):
+        after = _overwritten(m, after, variables, where.since(context)) if number else variables
+    frame.variables = _overwritten(m, before, after, context.since(outer))
+    m.context, frame.jumps = outer, outer_jumps
+    return leaves and not ends and len(frame.returns) > returned and context is outer
+
+
+def _overwritten(m: "Machine", old: Variables, new: Variables, entries: tuple[Entry, ...]) -> Variables:
+    if not entries:
+        return new
+    return {
+        name: value if name not in old or old[name] is value else overwrite(m, old[name], value, entries)
+        for name, value in new.items()
+    }
+
+
+def comprehension(m: "Machine", node: ir.Comprehension) -> Value:
+    source, frame = m.evaluate(node.clauses[0].iterable), m.frame.snapshot()
+
+    def build() -> Value:
+        result = Items([], m.context, node, "set" if node.kind == "set" else "list")
+
+        def clause(number: int) -> bool:
+            if number == len(node.clauses):
+                value = m.evaluate(node.element)
+                containers.add(m, result, [Item(value)])
+                return False
+            this = node.clauses[number]
+
+            def body() -> bool:
+                for test in this.tests:
+                    guard = truth(m, m.evaluate(test))
+                    if guard is False:
+                        return False
+                    m.context = m.context if guard is True else m.context.inside(guard)
+                return clause(number + 1)
+
+            iterate(m, this.target, this.iterable, m.evaluate(this.iterable) if number else source, node, body)
+            return False
+
+        m.at(m.context, lambda: clause(0), frame)
+        if node.kind != "dict":
+            return result
+        table = Table({}, m.context, node)
+        containers.merge(m, table, result, node)
+        return table
+
+    if m.is_pending(source) and not calls.may_send(m, node, node.end) and ".append(" not in node.source:
+        return m.lazy(getattr(source, "name", ""), node, build, [source])
+    return build()
+
+
+def mapped(m: "Machine", function: Value, iterable: Value, site: Site) -> Items:
+    """`map(function, iterable)`."""
+    result, element = Items([], m.context, site), ir.Name(site.file, site.start, site.end, "<element>")
+
+    def body() -> bool:
+        containers.add(m, result, [Item(m.call(function, Arguments(site, [m.evaluate(element)])))])
+        return False
+
+    m.at(m.context, lambda: iterate(m, element, site, iterable, site, body), m.frame.snapshot())
+    return result

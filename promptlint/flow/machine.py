@@ -1,0 +1,227 @@
+"""The state of one evaluation, which starts at one function and shares nothing with any other."""
+
+from collections.abc import Callable, Hashable, Iterable
+from typing import NamedTuple, Protocol, TypeVar
+
+from promptlint.flow import attributes, calls, expressions, functions, statements
+from promptlint.flow.logic import choose, decided
+from promptlint.flow.names import names_a_prompt
+from promptlint.flow.scopes import Frame, Namespace
+from promptlint.flow.values import (
+    NONE,
+    Arguments,
+    Birth,
+    Choice,
+    ClassValue,
+    Closure,
+    Cond,
+    Context,
+    Entry,
+    Guard,
+    Instance,
+    Items,
+    Lazy,
+    Table,
+    Unknown,
+    Value,
+)
+from promptlint.prompt import Kind, Lifetime
+from promptlint.source import ir
+from promptlint.source.module import Module
+from promptlint.source.project import Project
+from promptlint.source.site import Site
+
+T = TypeVar("T")
+STEPS = 40_000  # for one function and all that it calls; each request gets as many again
+OUT_OF_STEPS = "the step budget ran out"
+
+
+class Watcher(Protocol):
+    """What the evaluator needs to know about SDKs, and what it tells them."""
+
+    packages: frozenset[str]  # their top-level imports
+
+    def wants(self, name: str) -> bool:
+        """Whether a call of this name must be looked at even if nobody uses its result."""
+
+    def sends_at(self, module: Module) -> list[int]:
+        """The offsets at which a module may send a prompt."""
+
+    def seeds(self, module: Module) -> list[int]:
+        """The offsets at which a module may send or build a prompt."""
+
+    def library_call(self, m: "Machine", callee: Unknown, arguments: Arguments) -> Value | None:
+        """The result of a call into code that can't be seen, if a client knows it."""
+
+    def project_call(self, m: "Machine", callee: Closure, arguments: dict[str, Value], site: Site) -> Value | None:
+        """The result of a call to the project's own function, if the config declares it."""
+
+    def project_class(self, m: "Machine", cls: ClassValue, arguments: Arguments) -> Value | None:
+        """What stands for an instance of the project's own class, if it only wraps a library's."""
+
+    def handed_on(self, m: "Machine", name: str, arguments: Arguments) -> None:
+        """Values leave the function under evaluation, as arguments of a call to `name`."""
+
+    def kept(self, m: "Machine", name: str, value: Value, site: Site) -> None:
+        """A value is stored in an attribute, or returned or yielded by a function, of that name."""
+
+
+class Store(NamedTuple):
+    """A change to a key or attribute of something inside a loop, or of something unknown."""
+
+    target: Value
+    key: Hashable
+    value: Value
+    context: Context
+    site: Site
+
+
+class Machine:
+    def __init__(self, project: Project, watcher: Watcher, module: Module, wrappers: frozenset[str]) -> None:
+        self.project = project
+        self.watcher = watcher
+        self.wrappers = wrappers  # names of the project's functions that are known to lead to a request
+        self.namespaces: dict[str, Namespace] = {}
+        self.root = self.context = Context()
+        self.steps = STEPS
+        self.frame = self.last_frame = Frame(self.namespace(module), None, self.root)
+        self.frame_is_script = False
+        self.quiet = 0  # above 0 while code runs only to look a value up
+        self.conds: dict[Hashable, Cond] = {}
+        self.memo: dict[Hashable, Value] = {}
+        self.stores: list[Store] = []
+        self.growing: list[Items] = []  # lists that are carried from one request to the next
+        self.records: list[Table | Instance] = []  # every dict and object made: some are messages
+        self.probes: dict[tuple[str, int], Arguments | None] = {}  # calls whose arguments are being looked for
+        self.constructions: dict[ir.Unparsed, list[Arguments]] = {}
+        self.entered: list[ir.Stmt] = []
+
+    def evaluate(self, node: ir.Expr) -> Value:
+        self.steps -= 1
+        return expressions.EVALUATORS[type(node)](self, node)
+
+    def execute(self, body: list[ir.Stmt]) -> bool:
+        """Run statements. True if every path leaves them early."""
+        return statements.execute(self, body)
+
+    def assign(self, target: ir.Expr, value: Value) -> None:
+        statements.assign(self, target, value)
+
+    def attribute(self, owner: Value, name: str, site: Site) -> Value:
+        return attributes.read(self, owner, name, site)
+
+    def call(self, callee: Value, arguments: Arguments) -> Value:
+        return calls.perform(self, callee, arguments)
+
+    def call_method(self, receiver: Value, name: str, arguments: Arguments) -> Value:
+        return self.call(self.attribute(receiver, name, arguments.site), arguments)
+
+    def invoke(self, function: Closure, arguments: Arguments) -> Value:
+        return functions.invoke(self, function, arguments)
+
+    def namespace(self, module: Module) -> Namespace:
+        if module.path not in self.namespaces:
+            self.namespaces[module.path] = Namespace(module, None, None)
+        return self.namespaces[module.path]
+
+    def peek(self, value: Value) -> Value:
+        """A value as far as it is known here without any more work."""
+        while True:
+            if type(value) is Lazy and value.value is not None:
+                value = value.value
+            elif type(value) is Choice and (outcome := decided(self.context.known, value.cond)) is not None:
+                value = value.yes if outcome else value.no
+            elif type(value) is Unknown and value.becomes is not None:
+                value = value.becomes
+            else:
+                return value
+
+    def resolve(self, value: Value) -> Value:
+        """A value with the work that was put off done."""
+        while type(value := self.peek(value)) is Lazy:
+            # Whoever needs the value while it is being worked out gets the stand-in.
+            value.value = stand_in = Unknown(value.name, value.site, value.inputs)
+            if self.steps <= 0:
+                stand_in.why = OUT_OF_STEPS
+                continue
+            result = self.peek(self.at(value.context, value.run))
+            if isinstance(result, Unknown | Lazy) and not result.alias:
+                result.alias = value.alias
+            value.value = result
+            for effect in value.effects:
+                self.resolve(effect)
+        return value
+
+    def at(self, context: Context, work: Callable[[], T], frame: Frame | None = None) -> T:
+        outer = self.context, self.frame
+        self.context, self.frame = context, frame or self.frame
+        try:
+            return work()
+        finally:
+            self.context, self.frame = outer
+
+    def quietly(self, context: Context, work: Callable[[], T], frame: Frame | None = None) -> T:
+        self.quiet += 1
+        try:
+            return self.at(context, work, frame)
+        finally:
+            self.quiet -= 1
+
+    def lazy(self, name: str, site: Site, work: Callable[[], Value], inputs: Iterable[Value] = ()) -> Lazy:
+        return Lazy(work, self.context, name, site, tuple(inputs))
+
+    def each(self, value: Value, work: Callable[[Value], Value]) -> Value:
+        """Apply `work` to each thing that a value may be, under the condition that it is."""
+        value = self.resolve(value)
+        if type(value) is not Choice:
+            return work(value)
+        self.steps -= 2
+        if self.steps < -STEPS:
+            return self.each(value.yes, work)
+        guard, choice = Guard(value.cond, True), value
+        yes = self.at(self.context.inside(guard), lambda: self.each(choice.yes, work))
+        return choose(guard, yes, self.at(self.context.inside(guard.negated), lambda: self.each(choice.no, work)))
+
+    def later(self, value: Value, name: str, site: Site, work: Callable[[Value], Value]) -> Value:
+        """Like `each`, but put off for as long as the value itself is."""
+        value = self.peek(value)
+        if type(value) is Lazy or (type(value) is Choice and self.is_pending(value)):
+            return self.lazy(name, site, lambda: self.each(value, work), [value])
+        return self.each(value, work)
+
+    def change(self, value: Value, site: Site, work: Callable[[Value], object]) -> None:
+        """Change a value in place: now, or when it is worked out."""
+        value = self.peek(value)
+        effect = self.lazy("", site, lambda: self.each(value, lambda one: (work(one), NONE)[1]))
+        if type(value) is Lazy and not names_a_prompt(value.name):
+            value.effects.append(effect)
+        else:
+            effect.run()
+
+    def note_store(self, target: Value, key: Hashable, value: Value, site: Site) -> None:
+        if self.context.loops or isinstance(target, Unknown):
+            self.stores.append(Store(target, key, value, self.context, site))
+
+    def note_record(self, record: Table | Instance) -> None:
+        if not self.quiet:
+            self.records.append(record)
+
+    def is_pending(self, value: Value) -> bool:
+        value = self.peek(value)
+        return self.is_pending(value.yes) or self.is_pending(value.no) if type(value) is Choice else type(value) is Lazy
+
+    def narrowed(self, entries: Iterable[Entry]) -> Context | None:
+        """This context inside more conditions and loops; None if they contradict it."""
+        context = self.context
+        for entry in entries:
+            if not isinstance(entry, Guard):
+                context = context if entry in context.loops else context.inside(entry)
+            elif (outcome := decided(context.known, entry.cond)) is None:
+                context = context.inside(entry)
+            elif outcome != entry.holds:
+                return None
+        return context
+
+    def made(self, kind: Kind, lifetime: Lifetime, description: str, site: Site, name: str = "") -> Unknown:
+        """A value that comes into being here, such as a reading of the clock."""
+        return Unknown(name, site, birth=Birth("made", self.context, kind, lifetime, description))

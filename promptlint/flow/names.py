@@ -1,0 +1,112 @@
+"""What a name says about its value: the weakest evidence, used where the code gives none."""
+
+import re
+from enum import Enum, auto
+from functools import cache
+
+
+class Meaning(Enum):
+    NOTHING = auto()
+    QUESTION = auto()  # what one request is about
+    MATERIAL = auto()  # varies, but may be asked about many times
+    HISTORY = auto()
+    INSTRUCTIONS = auto()
+    IDENTITY = auto()  # one of few, or one for each user: it splits the cache, and no more
+    SETTING = auto()
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_FILLERS = _words(
+    "str string text json block section md markdown formatted list content lines raw part parts value dict obj "
+    "info data prompt template header note line"
+)
+_BY_LAST_WORD = {
+    Meaning.QUESTION: _words(
+        "question query utterance chunk text input message msg sentence passage row record ticket essay review "
+        "article email comment snippet tweet claim transcript paragraph"
+    ),
+    Meaning.MATERIAL: _words(
+        "document documents doc docs context content data page pages result results summary passages chunks facts "
+        "code diff patch answer response output task topic item items sources body prompt texts report memories"
+    ),
+    Meaning.HISTORY: _words("history messages msgs conversation turns dialog dialogue contents"),
+    Meaning.INSTRUCTIONS: _words(
+        "instructions instruction rules guidelines guide policy rubric backstory system sys examples preamble manual "
+        "skills playbook"
+    ),
+    Meaning.IDENTITY: _words(
+        "id ids uid key language languages lang locale tenant profile persona tone style mode role name names username "
+        "category type types kind intent timezone tz model provider format schema level tier channel platform "
+        "workspace path dir directory folder cwd root preferences prefs user customer account org organization company "
+        "session agent region country currency version plan label audience domain project team product url client "
+        "attempt attempts retry retries tries limit flag enabled"
+    ),
+    Meaning.SETTING: _words("config configs configuration settings setting cfg conf options opts env environ args"),
+}
+_MEANINGS = {word: meaning for meaning, words in _BY_LAST_WORD.items() for word in words}
+_SPLIT = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_PROMPT_WORDS = _words("messages msgs prompt prompts history instructions conversation system payload contents")
+_BYSTANDERS = _words(
+    "log logger debug info warning warn error exception print count token tokens estimate save store dump emit record "
+    "trace len isinstance validate display show write publish track notify persist hasattr span metrics"
+)
+
+
+@cache
+def split(name: str) -> tuple[str, ...]:
+    return tuple(word.lower() for word in _SPLIT.findall(name))
+
+
+@cache
+def meaning(name: str) -> Meaning:
+    words = list(split(name))
+    if not words:
+        return Meaning.NOTHING
+    if words[0] in ("system", "sys", "developer") and words[-1] in ("message", "msg", "messages", "prompts"):
+        return Meaning.INSTRUCTIONS
+    if words[-2:] in (["user", "prompt"], ["user", "text"], ["user", "content"], ["user", "request"]):
+        return Meaning.QUESTION
+    last = words[-1]
+    while len(words) > 1 and words[-1] in _FILLERS:
+        words.pop()
+    if words[-1] not in _MEANINGS and last in ("prompt", "template") and len(split(name)) > 1:
+        return Meaning.NOTHING
+    found = _MEANINGS.get(words[-1], Meaning.NOTHING)
+    # `error_message` and `help_text` are not the user's.
+    if found is Meaning.QUESTION and words[-1] in ("message", "msg", "input", "text") and len(words) > 1:
+        return (
+            found if words[-2] in ("user", "human", "current", "last", "latest", "new", "incoming") else Meaning.NOTHING
+        )
+    return found
+
+
+@cache
+def is_surely_a_question(name: str) -> bool:
+    """Unlike `text`, these names are not given to any string that passes through a helper."""
+    words = split(name)
+    return meaning(name) is Meaning.QUESTION and (words[-1] in ("question", "query") or "user" in words)
+
+
+@cache
+def names_a_prompt(name: str) -> bool:
+    return not _PROMPT_WORDS.isdisjoint(split(name))
+
+
+@cache
+def names_a_system_prompt(name: str) -> bool:
+    words = split(name)
+    while len(words) > 2 and words[-1] in ("text", "str", "content", "async", "sync"):
+        words = words[:-1]
+    return words in (("system",), ("instructions",)) or (
+        words[-2:-1] in (("system",), ("sys",))
+        and words[-1] in ("prompt", "message", "msg", "instruction", "instructions")
+    )
+
+
+@cache
+def is_bystander(name: str) -> bool:
+    """A function that looks at a prompt, and neither sends nor changes it."""
+    return not _BYSTANDERS.isdisjoint(split(name)[:2])

@@ -1,0 +1,91 @@
+"""Binary operators."""
+
+import operator
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from promptlint.flow import containers, strings
+from promptlint.flow.container_methods import set_algebra
+from promptlint.flow.logic import size
+from promptlint.flow.text import MAX_CHARACTERS, TOO_LONG, concat, is_text, place
+from promptlint.flow.values import Choice, Const, Items, Native, Table, Unknown, Value, constant
+from promptlint.source.site import Site
+
+if TYPE_CHECKING:
+    from promptlint.flow.machine import Machine
+
+_ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "//": operator.floordiv,
+    "%": operator.mod,
+    "**": lambda base, power: base ** min(power, 64),
+}
+
+
+def operate(m: "Machine", symbol: str, left: Value, right: Value, site: Site, sites: tuple[Site, Site]) -> Value:
+    left, right = m.peek(left), m.peek(right)
+    if symbol == "+" and (_is_text(m, left) or _is_text(m, right)):
+        operands = zip((left, right), sites, strict=True)
+        return concat([value if _is_text(m, value) else place(m, value, at) for value, at in operands], site)
+    if symbol == "+" and (isinstance(left, Items) or isinstance(right, Items)):
+        return Items(containers.elements(m, left, sites[0]) + containers.elements(m, right, sites[1]), m.context, site)
+    if symbol == "%" and is_text(left):
+        return strings.format_percent(m, left, right, site)
+
+    def known(one: Value, other: Value) -> Value:
+        if symbol == "+" and any(is_text(each) or isinstance(each, Items) for each in (one, other)):
+            return operate(m, symbol, one, other, site, sites)
+        return _operate(m, symbol, one, other, site) or Unknown("", site, (one, other), operator=symbol)
+
+    name = getattr(left, "name", "")
+    return m.later(left, name, site, lambda one: m.later(right, name, site, lambda other: known(one, other)))
+
+
+def _is_text(m: "Machine", value: Value) -> bool:
+    value = m.peek(value)
+    return _is_text(m, value.yes) or _is_text(m, value.no) if isinstance(value, Choice) else is_text(value)
+
+
+def _operate(m: "Machine", symbol: str, left: Value, right: Value, site: Site) -> Value | None:
+    for native, other, reflected in ((left, right, False), (right, left, True)):
+        if isinstance(native, Native) and (result := native.operate(m, symbol, other, reflected, site)):
+            return result
+    if symbol == "%" and is_text(left):
+        return strings.format_percent(m, left, right, site)
+    numbers = [constant(each, (int, float)) for each in (left, right)]
+    if None not in numbers and symbol in _ARITHMETIC and all(abs(each) < 10**18 for each in numbers):
+        try:
+            result = _ARITHMETIC[symbol](*numbers)
+            return Const(result, site) if isinstance(result, int | float) else None
+        except ArithmeticError:
+            return None
+    if symbol == "*":
+        return _repeated(m, right, left, site) if numbers[0] is not None else _repeated(m, left, right, site)
+    if symbol == "|" and (isinstance(left, Table) or isinstance(right, Table)):
+        table = Table({}, m.context, site)
+        for source in (left, right):
+            containers.merge(m, table, source, site)
+        return table
+    if symbol in ("|", "&", "-", "^") and (isinstance(left, Items) or isinstance(right, Items)):
+        return set_algebra(m, symbol, left, right, site)
+    return None
+
+
+def _repeated(m: "Machine", value: Value, count: Value, site: Site) -> Value | None:
+    times = constant(count, int)
+    if times is None:
+        return None
+    if isinstance(value, Items):
+        return Items(value.items * times, m.context, site) if len(value.items) * times <= containers.MAX_ITEMS else None
+    if not is_text(value):
+        return None
+    if max(size(value), 1) * times > MAX_CHARACTERS:
+        return Unknown("", site, why=TOO_LONG)
+    return (
+        Const(value.value * times, value.site)
+        if isinstance(value, Const)
+        else concat([value] * min(times, 10_001), site)
+    )  # type: ignore[operator]

@@ -1,0 +1,203 @@
+"""Building text from values."""
+
+import json
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
+
+from promptlint.flow.logic import choose, joined, size, text_parts, within
+from promptlint.flow.values import (
+    EMPTY,
+    MISSING,
+    Arguments,
+    Choice,
+    Closure,
+    Concat,
+    Const,
+    Guard,
+    Instance,
+    Item,
+    Items,
+    Lazy,
+    Native,
+    Placed,
+    Repeat,
+    Table,
+    Unknown,
+    Value,
+    constant,
+)
+from promptlint.source.site import Site
+
+if TYPE_CHECKING:
+    from promptlint.flow.machine import Machine
+
+MAX_CHARACTERS = 2_000_000
+MAX_PIECES = 10_000
+TOO_LONG = f"a text grows past {MAX_CHARACTERS:,} characters or {MAX_PIECES:,} pieces"
+
+
+def concat(values: Iterable[Value], site: Site) -> Value:
+    parts = [part for value in values for part in text_parts(value)]
+    if len(parts) == 1 and constant(parts[0], str) is not None:
+        return parts[0]
+    whole = joined(parts)
+    if len(parts) > MAX_PIECES or size(whole) > MAX_CHARACTERS:
+        return Unknown("", site, why=TOO_LONG)
+    if size(whole) < 200 and all(isinstance(part, Const) for part in parts):
+        return Const("".join(str(constant(part)) for part in parts), site)
+    return whole
+
+
+def is_text(value: Value) -> bool:
+    return isinstance(value, Concat | Placed | Repeat) or constant(value, str) is not None
+
+
+def place(m: "Machine", value: Value, site: Site, passed_at: Site | None = None) -> Value:
+    """A value as `str()` writes it into text."""
+    value = m.peek(value)
+    if isinstance(value, Const):
+        return value if isinstance(value.value, str) else Const(str(value.value), site)
+    return Placed(dump(m, value, site, python_literal) if isinstance(value, Items | Table) else value, site, passed_at)
+
+
+def as_text(m: "Machine", value: Value, site: Site) -> Value | None:
+    """The text of a container or an object, where it is known."""
+    if isinstance(value, Native):
+        return value.plain(m)
+    if isinstance(value, Instance):
+        method = m.resolve(m.attribute(value, "__str__", site))
+        if isinstance(method, Closure):
+            return m.invoke(method, Arguments(site))
+    return dump(m, value, site, python_literal) if isinstance(value, Items | Table) else None
+
+
+def literal(m: "Machine", value: Value | None) -> str | None:
+    """The text, if all of it is known."""
+    m.steps -= 1
+    match value and m.resolve(value):
+        case Const(value=str(text)):
+            return text
+        case Placed(value=inner) if m.steps > 0:
+            inner = m.resolve(inner)
+            return str(inner.value) if isinstance(inner, Const) else literal(m, inner)
+        case Concat(parts=parts) if m.steps > 0:
+            texts = []
+            for part in parts:
+                if (text_ := literal(m, part)) is None:
+                    return None
+                texts.append(text_)
+            return "".join(texts) if sum(map(len, texts)) <= MAX_CHARACTERS else None
+        case Native() as native:
+            return literal(m, native.plain(m))
+    return None
+
+
+def map_literals(m: "Machine", value: Value, change: Callable[[Const], Value], site: Site) -> Value:
+    """Text with each literal piece changed, in order, and its holes left as they are."""
+    m.steps -= 1
+    value = m.resolve(value)
+    match value:
+        case Const(value=str()):
+            return change(value)
+        case _ if m.steps <= 0:
+            return value
+        case Concat():
+            return concat([map_literals(m, part, change, site) for part in _whole_placeholders(m, value)], site)
+        case Placed():
+            inner = map_literals(m, value.value, change, site)
+            return inner if constant(inner, str) is not None else Placed(inner, value.site, value.passed_at)
+        case Repeat():
+            return Repeat(value.loop, map_literals(m, value.value, change, site))
+        case Choice():
+            yes, no = map_literals(m, value.yes, change, site), map_literals(m, value.no, change, site)
+            return choose(Guard(value.cond, True), yes, no)
+    return value
+
+
+def _whole_placeholders(m: "Machine", text: Concat) -> list[Value]:
+    """The pieces of a text, merged where a placeholder such as `{name}` is spread over several."""
+    parts: list[Value] = []
+    for part in text.parts:
+        before = constant(parts[-1], str) if parts else None
+        if before and before.rfind("{") > before.rfind("}") and (more := literal(m, part)) is not None:
+            parts[-1] = Const(before + more, getattr(parts[-1], "site", None))
+        else:
+            parts.append(part)
+    return parts
+
+
+def join(m: "Machine", separator: Value, items: Iterable[Item], site: Site) -> Value:
+    pieces: list[Value] = []
+    started = False
+    for item in items:
+        value = item.value
+        if item.spread or isinstance(value, Unknown | Lazy):
+            value = Placed(value, value.site if isinstance(value, Lazy) and value.inputs else site)
+        always = not any(isinstance(entry, Guard) or entry.many for entry in item.entries)
+        # Until some item is certain to be there, each optional one brings the separator after it.
+        parts = [separator, value] if started else [value] if always else [value, separator]
+        pieces.append(within(m, concat(parts, site), item.entries))
+        started = started or always
+    return concat(pieces, site)
+
+
+def python_literal(value: object) -> str:
+    return repr(value)
+
+
+def json_literal(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def dump(
+    m: "Machine",
+    value: Value,
+    site: Site,
+    spell: Callable[[object], str] = json_literal,
+    indent: str | None = None,
+    separators: tuple[str, str] = (", ", ": "),
+    sort_keys: bool = False,
+) -> Value:
+    """A structure as JSON, or as Python prints it."""
+
+    def bracketed(brackets: str, items: list[Item], depth: int) -> Value:
+        inner, outer = (
+            (f"\n{indent * (depth + 1)}", f"\n{indent * depth}") if indent is not None and items else ("", "")
+        )
+        body = join(m, Const(separators[0] + inner), items, site)
+        return concat([Const(brackets[0] + inner), body, Const(outer + brackets[1])], site)
+
+    def pair(key: Value, entry: Value, depth: int) -> Value:
+        return concat([walk(key, depth), Const(separators[1]), walk(entry, depth + 1)], site)
+
+    def entries(table: Table, depth: int) -> Iterable[Item]:
+        for key in sorted(table.entries, key=str) if sort_keys else list(table.entries):
+            if (entry := m.peek(table.entries[key])) is not MISSING:
+                yield Item(pair(Const(key if spell is python_literal else str(key)), entry, depth))  # type: ignore[arg-type]
+        for item in table.rest:
+            both = item.value.items if isinstance(item.value, Items) else None
+            order = tuple(each for each in item.entries if not sort_keys or isinstance(each, Guard) or not each.order)
+            yield Item(pair(both[0].value, both[1].value, depth) if both else item.value, order, item.spread)
+
+    def walk(value: Value, depth: int) -> Value:
+        m.steps -= 1
+        if m.steps <= 0 or depth > 20:
+            return Unknown("", site, (value,))
+        return m.later(value, "", site, lambda value: known(value, depth))
+
+    def known(value: Value, depth: int) -> Value:
+        if isinstance(value, Const):
+            return EMPTY if value is MISSING else Const(spell(value.value), value.site)
+        if isinstance(value, Table):
+            return bracketed("{}", list(entries(value, depth)), depth)
+        if isinstance(value, Items):
+            items = [item if item.spread else item._replace(value=walk(item.value, depth + 1)) for item in value.items]
+            brackets = {"tuple": "()", "set": "{}"}.get(value.kind, "[]") if spell is python_literal else "[]"
+            return bracketed(brackets, items, depth)
+        if is_text(value):
+            quote = Const(spell("")[0])
+            escaped = map_literals(m, value, lambda piece: Const(spell(piece.value)[1:-1], piece.site), site)
+            return concat([quote, escaped, quote], site)
+        return value
+
+    return walk(value, 0)

@@ -1,0 +1,146 @@
+"""Cuts that keep the newest items of a list, and whether they slide on every turn."""
+
+import re
+from typing import TYPE_CHECKING
+
+from promptlint.flow.values import (
+    Const,
+    Context,
+    Entry,
+    Guard,
+    Item,
+    Items,
+    Lazy,
+    Loop,
+    Unknown,
+    Value,
+    Window,
+    constant,
+)
+from promptlint.source.site import Site
+
+if TYPE_CHECKING:
+    from promptlint.flow.machine import Machine
+
+_BUDGET = re.compile(r"token|budget|char|size|estimate|usage|total|ratio|percent", re.I)
+_SLACK = 4  # a trim that leaves less room than this is due again within two turns
+
+
+def number(m: "Machine", value: Value | None, depth: int = 0) -> int | None:
+    """An integer, or what it is by default."""
+    value = value and m.resolve(value)
+    if not isinstance(value, Unknown) or depth > 4:
+        return int(found) if (found := constant(value, (int, float))) is not None and abs(found) < 10**9 else None
+    if value.default:
+        return number(m, value.default, depth + 1)
+    operands = [number(m, each, depth + 1) for each in value.inputs] if value.operator else []
+    match value.operator, operands:
+        case "negative", [int(only)]:
+            return -only
+        case "*", [int(left), int(right)]:
+            return left * right
+        case "+" | "-", [int(left), int(right)]:
+            return left + right if value.operator == "+" else left - right
+    return None
+
+
+def is_length(value: Value) -> bool:
+    return isinstance(value, Unknown) and value.path == "builtins.len()"
+
+
+def _from_the_end(m: "Machine", index: Value, depth: int = 0) -> tuple[bool, Value | None]:
+    """Whether an index is counted from the end of a list, and how far."""
+    index = m.resolve(index)
+    if (found := constant(index, int)) is not None:
+        return found < 0, Const(-found)
+    if isinstance(index, Unknown) and depth < 3:
+        if index.operator == "negative":
+            return True, index.inputs[0]
+        if index.operator == "-" and is_length(m.resolve(index.inputs[0])):
+            return True, index.inputs[1]
+        if index.path == "builtins.max()":
+            return max((_from_the_end(m, each, depth + 1) for each in index.inputs), key=lambda each: each[0])
+    return False, None
+
+
+def of_slice(m: "Machine", lower: Value, site: Site) -> Window | None:
+    """The window of `items[lower:]`, if that counts from the end."""
+    slides, distance = _from_the_end(m, lower)
+    return Window(site, number(m, distance), m.context) if slides else None
+
+
+def thresholds(m: "Machine", entries: tuple[Entry, ...]) -> list[tuple[Value, Value]]:
+    """The conditions that say one amount is over another, as those two amounts."""
+    found = []
+    for entry in entries:
+        if isinstance(entry, Guard):
+            subject, holds = m.resolve(entry.cond.subject), entry.holds
+            if entry.cond.both and holds:
+                found += thresholds(m, entry.cond.both)
+            elif isinstance(entry.cond.subject, Lazy) and (guard := getattr(subject, "guard", None)):
+                found += thresholds(m, (guard if holds else guard.negated,))
+            elif isinstance(subject, Unknown) and subject.operator in (">", ">=", "<", "<="):
+                left, right = (m.resolve(each) for each in subject.inputs)
+                found.append((left, right) if subject.operator.startswith(">") == holds else (right, left))
+    return found
+
+
+def waits_for_budget(m: "Machine", context: Context) -> bool:
+    """Whether something happens only over a budget of tokens, in which case how often can't be told."""
+    amounts = (amount for amount, _ in thresholds(m, context.since(m.root)) if isinstance(amount, Unknown))
+    return any(_BUDGET.search(f"{amount.alias} {amount.site.source[:80]}") for amount in amounts)
+
+
+def slides_every_turn(m: "Machine", window: Window) -> bool:
+    """False where the cut waits for a limit well above what it keeps, and so happens in rare, large steps."""
+    if waits_for_budget(m, window.context):
+        return False
+    code = window.site.source
+    for amount, limit in thresholds(m, window.context.since(m.root)):
+        if not is_length(amount):
+            continue
+        highest = number(m, limit)
+        if highest is not None and window.keeps is not None:
+            if highest > window.keeps + _SLACK and _is_stored_back(window.site):
+                return False
+        elif highest not in (0, 1, 2) and window.keeps != 0 and _is_stored_back(window.site):
+            name = limit.site.source if isinstance(limit, Unknown) else str(constant(limit))
+            if name not in code or "/" in code:
+                return False
+    return True
+
+
+def _is_stored_back(cut: Site) -> bool:
+    """Whether the list that is cut is also the one that takes the result."""
+    text, name = cut.file.text, cut.source.removeprefix("del ").partition("[")[0]
+    line = text[text.rfind("\n", 0, cut.start) + 1 : cut.end].lstrip()
+    return line.startswith(("del ", f"{name} =", f"{name}[", "return ")) or f"{name} =" in text[cut.end : cut.end + 400]
+
+
+def cut(m: "Machine", items: list[Item], window: Window) -> list[Item]:
+    """The items that a window keeps: the known newest, after the unknown ones that it slides over."""
+    start = next(
+        (n for n, item in enumerate(items) if item.spread or any(isinstance(e, Loop) and e.many for e in item.entries)),
+        None,
+    )
+    if start is None:
+        return items
+    first = items[start]
+    loops = [entry for entry in first.entries if isinstance(entry, Loop) and entry.many]
+    source = first.value if first.spread else loops[0].over or first.value
+    owner = source if isinstance(source, Unknown) else None
+    slid = Unknown("", window.site, (source,), owner=owner, operator="[n:]", window=window)
+    rest = [item for item in items[start + 1 :] if not loops or loops[0] not in item.entries]
+    return [Item(slid, tuple(entry for entry in first.entries if isinstance(entry, Guard)), True), *rest]
+
+
+def drop_oldest(m: "Machine", items: Items, site: Site, keeps: int | None = None) -> None:
+    """`pop(0)` and its kin, which slide a window when a check of the length guards them."""
+    limits = [limit for amount, limit in thresholds(m, m.context.since(m.root)) if is_length(amount)]
+    if keeps is None and not limits and not m.context.loops:
+        return
+    window = Window(site, keeps or (number(m, limits[-1]) if limits else None), m.context, bool(keeps or limits))
+    for position, item in enumerate(items.items):
+        if item.spread:
+            items.items[position : position + 1] = cut(m, [item], window)
+            return

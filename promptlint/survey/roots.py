@@ -1,0 +1,77 @@
+"""Evaluates one function, on its own, and says whose callers to look at next."""
+
+import re
+from collections.abc import Iterator
+
+from promptlint.clients.recorder import Recorder
+from promptlint.clients.triggers import Triggers
+from promptlint.config import Config
+from promptlint.flow import classes, entry
+from promptlint.flow.machine import Machine
+from promptlint.source import ir
+from promptlint.source.module import Module
+from promptlint.source.project import Project
+from promptlint.survey.outcome import Found, Outcome, Root
+
+MAX_CALLERS = 200
+_FEW_DEFINITIONS = 3
+
+
+def root_at(module: Module, offset: int) -> Root:
+    definition = entry.outermost_function(module, offset)
+    return Root(module.path, definition.start if definition else -1)
+
+
+def evaluate(project: Project, config: Config, triggers: Triggers, root: Root, wrappers: frozenset[str]) -> Outcome:
+    module = project.module(root.path)
+    assert module is not None
+    definition = entry.outermost_function(module, root.start) if root.start >= 0 else None
+    recorder = Recorder(config, triggers)
+    m = Machine(project, recorder, module, wrappers)
+    entry.run_root(m, module, definition)
+    recorder.finish(m)
+    found = {each.request: Found(each.request, tuple(map(_root_of, through))) for each, through in recorder.found}
+    passes_on = any(each.passes_on and not each.request.assumed for each, _ in recorder.found)
+    is_open = recorder.returns_prompt or any(
+        each.needs_callers or each.passes_on and each.request.blocks[0].section == "system"
+        for each, _ in recorder.found
+    )
+    callers = (
+        sorted(set(_callers(m, module, definition)))[:MAX_CALLERS] if definition and (passes_on or is_open) else []
+    )
+    entered = tuple(sorted({_root_of(each) for each in m.entered}))
+    return Outcome(tuple(found.values()), _called_as(module, definition), passes_on, tuple(callers), entered)
+
+
+def _root_of(function: ir.Stmt) -> Root:
+    return Root(function.file.path, function.start)
+
+
+def _called_as(module: Module, function: ir.Unparsed | None) -> str:
+    if function and function.name == "__init__":
+        return module.definitions_at(function.start)[0].name
+    return function.name if function else ""
+
+
+def _callers(m: Machine, module: Module, function: ir.Unparsed) -> Iterator[Root]:
+    """The functions whose text may call this one. Evaluating them shows whether they do."""
+    project, name, around = m.project, _called_as(module, function), module.definitions_at(function.start)
+    is_method = len(around) > 1 and name == function.name
+    pattern = (
+        rf"\.{name}\b(?! *=[^=])" if is_method else rf"{name}\b(?<!\w{name})(?<!def {name})(?<!class {name})(?! *=[^=])"
+    )
+    related: set[str] | None = None
+    if not is_method:
+        related = {module.path, *project.answer(("matching", name, rf"import[^\n(]*(?:\([^)]*)?\b{name}\b|\.{name}\b"))}
+    elif len(project.answer(("matching", name, rf"def {name}\("))) > _FEW_DEFINITIONS or not classes.is_distinctive(
+        name
+    ):
+        family = classes.own_classes(m, classes.class_at(m, module, around[-2]))
+        related = {path for cls in family for path in project.paths_with(cls.definition.name)}
+    for path in project.answer(("matching", name, pattern)):
+        if (related is None or path in related) and (caller := project.module(path)):
+            for found in caller.search(re.compile(pattern)):
+                root = root_at(caller, found.start())
+                is_call = caller.mask[found.end() : found.end() + 1] == "(" or root.start >= 0
+                if root != _root_of(function) and is_call:
+                    yield root
