@@ -109,15 +109,15 @@ def _modules(top: ModuleType) -> Iterator[ModuleType]:
 
 def run_rules(survey: Survey, config: Config, selected: Collection[str] | None = None) -> list[Finding]:
     """One finding for each fault, in the order of their places."""
-    witnesses = [Witness(request, config, survey.sets_markers) for request in distinct_requests(survey)]
+    witnesses = witnesses_of(survey, config)
     # Unselected rules run too: ignoring a rule must not bring its faults back under another name.
     faults = [(found, fault) for found in all_rules().values() if found.check for fault in found.check(witnesses)]
     findings = [_finding(*pair) for pair in _worst_of_each(faults) if selected is None or pair[0].name in selected]
     return sorted(findings, key=lambda finding: (finding.span, finding.rule, finding.message))
 
 
-def distinct_requests(survey: Survey) -> list[Request]:
-    """The requests that can be seen into, less each assumed one that a real request shows in full."""
+def witnesses_of(survey: Survey, config: Config) -> list[Witness]:
+    """One for each request that can be seen into, but for an assumed one that a real request shows in full."""
     requests = [request for request in survey.requests if request.blocks or request.parameters or request.retokenized]
     real_by_place: dict[Span | None, list[set[Span | None]]] = {}
     for request in requests:
@@ -130,7 +130,18 @@ def distinct_requests(survey: Survey) -> list[Request]:
         candidates = min((real_by_place.get(place, []) for place in places), key=len, default=[])
         return any(places <= real for real in candidates)
 
-    return [request for request in requests if not (request.assumed and is_shown(_places(request)))]
+    distinct = (request for request in requests if not (request.assumed and is_shown(_places(request))))
+    return [Witness(request, config, survey.sets_markers) for request in distinct]
+
+
+def spans_of(request: Request) -> Iterator[Span]:
+    """Everywhere that a request is built or sent."""
+    yield request.span
+    yield from (step.span for step in request.callers)
+    yield from (part.span for block in request.blocks for part in block.parts if part.span)
+    for hole in request.holes():
+        yield hole.origin.span
+        yield from (step.span for step in hole.trace)
 
 
 def _places(request: Request) -> set[Span | None]:

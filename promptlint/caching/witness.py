@@ -82,6 +82,21 @@ class Witness:
         rewrites = self.layout.history.rewrites if self.layout.history else ()
         return [rewrite for rewrite in rewrites if rewrite.keeps is None or rewrite.keeps > harmless[rewrite.kind]]
 
+    @cached_property
+    def outline(self) -> str:
+        """All that the cache can tell of the request. Names and places are left out."""
+
+        def spell(parts: Sequence[Part]) -> str:
+            return "".join(p.text if isinstance(p, Text) else f"\0{p.origin.kind} {p.lifetime}\0" for p in parts)
+
+        request, contract = self.request, self.contract
+        blocks = [(b.section, b.role, b.continues, ttl_of(b.markers), spell(b.parts)) for b in request.blocks]
+        own = ("tools", "prompt_cache_options.mode")
+        keyed = [
+            (p.name, p.switches, spell(p.parts)) for p in request.parameters if p.name in own or contract.loses(p.name)
+        ]
+        return repr((contract.platform, request.model, blocks, sorted(keyed), len(self.markers), bool(self.rewrites)))
+
     @property
     def marks_history(self) -> bool:
         history = [self.layout.history, *self.layout.tail] if self.layout.history else []

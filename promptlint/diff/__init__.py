@@ -1,0 +1,1 @@
+"""What the work tree does to each prompt's cache, against a git revision."""
