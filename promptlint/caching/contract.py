@@ -28,6 +28,7 @@ class Contract(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, re
     lowest_minimum: int = 1024  # the lowest that any source states: only a prefix under this is "too short"
     step: int = 128
     recomputes_last: bool = False  # the last token is computed even when the whole prompt is cached
+    tools_first: bool = True  # False where the order of tools and system text is unpublished, or up to a template
     uncached_instructions: bool = False  # the `instructions` field comes last and is never cached
 
     markers: Markers = "ignored"

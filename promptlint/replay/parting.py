@@ -64,9 +64,9 @@ class Parting(Struct, frozen=True):
         value = next((kind for kind, pattern in _VALUES.items() if self._is_within(pattern, old_text, new_text)), None)
         if value in ("id", "clock"):
             return value
-        if old_text != new_text and old_text.lower().split() == new_text.lower().split():
+        if old_text != new_text and _only_spacing_differs(old_text[self.offset :], new_text[self.offset :]):
             return "spacing"
-        if len(old_text) == len(new_text) and sorted(_WORD.findall(old_text)) == sorted(_WORD.findall(new_text)):
+        if _only_order_differs(old_text, new_text):
             return "order"
         if value:
             return value
@@ -91,6 +91,20 @@ def parting(old: Prompt, new: Prompt) -> Parting | None:
     if len(old.blocks) == len(new.blocks):
         return None
     return Parting(old, new, min(len(old.blocks), len(new.blocks)), 0)
+
+
+def _only_spacing_differs(old: str, new: str) -> bool:
+    def squeezed(text: str) -> str:
+        return "".join(text.lower().split())
+
+    return squeezed(old[:200])[:20] == squeezed(new[:200])[:20] and squeezed(old) == squeezed(new)
+
+
+def _only_order_differs(old: str, new: str) -> bool:
+    might = len(old) == len(new) and all(
+        old.count(letter) == new.count(letter) for letter in "eta"
+    )  # cheap tests first
+    return might and sorted(_WORD.findall(old)) == sorted(_WORD.findall(new))
 
 
 def _is_history_edit(old: tuple[PlainBlock, ...], new: tuple[PlainBlock, ...]) -> bool:

@@ -92,8 +92,8 @@ def _reported(line: Body) -> tuple[int, int] | None:
 
 def _counts(usage: Body) -> tuple[int, int] | None:
     def count(*paths: str) -> int:
-        value = first(usage, *paths)
-        return value if type(value) is int and value > 0 else 0
+        number = re.fullmatch(r"([0-9]{1,12})(\.0)?", str(first(usage, *paths)))
+        return int(number[1]) if number else 0
 
     # Claude, Bedrock and llama.cpp's timings leave cached tokens out of the input; the others count them in.
     apart = count("cache_read_input_tokens", "cacheReadInputTokens", "cache_n")

@@ -193,6 +193,7 @@ def test_a_cache_marker_that_moves_and_an_image_change_no_text(replay):
         {"response": {"usage": {"input_tokens": 10, "cache_read_input_tokens": 60, "cache_creation_input_tokens": 30}}},
         {"response": {"usage": {"prompt_tokens": 100, "cache_read_input_tokens": 60}}},
         {"usage": {"inputTokens": 40, "cacheReadInputTokens": 60}},
+        {"usage": {"inputTokens": "40", "cacheReadInputTokens": 60.0}},
         {"response": {"usageMetadata": {"promptTokenCount": 100, "cachedContentTokenCount": 60}}},
         {"usage": {"prompt_tokens": 100, "prompt_cache_hit_tokens": 60}},
         {"response": {"timings": {"prompt_n": 40, "cache_n": 60}}},
