@@ -141,6 +141,8 @@ def _split_prefix(model: str, client: str | None) -> tuple[str | None, str]:
     head, rest = [*re.split("[/:]", model, maxsplit=1), ""][:2]
     prefix = table().platform_named(head) if rest and head.islower() else None
     server = table().platforms.get(client or "", Platform())
+    if model.startswith(f"{head}:") and family_of(head) and not find_line(rest, table().models):
+        return None, model  # an Ollama tag, such as `mistral:7b`
     if prefix is None or (prefix != client and (server.contract or client == "openrouter")):
         return None, model
     if prefix in ("openai", "gemini", "qwen") and head != "gemini" and _is_open(rest):
@@ -162,12 +164,13 @@ def _platform(
 
     `port` is that of an address that we don't know, or 0 if it has none.
     """
-    named = next((name for name in (client, prefix) if name not in _COMMON_CLIENTS), None)
-    if named:
+    if client == "gateway" and prefix:
+        return prefix, True, False
+    if named := next((name for name in (client, prefix) if name not in _COMMON_CLIENTS), None):
         return named, False, False
     if port is not None:
         engine = next((name for name, platform in table().platforms.items() if port in platform.ports), None)
-        if engine and (_is_open(model) or find_line(model, table().models) is None):
+        if engine and (family_of(model) or not find_line(model, table().models)):
             return engine, False, True
         return None, True, False
     if is_bedrock_id(model):

@@ -75,6 +75,8 @@ def test_a_newer_model_takes_its_familys_newest_contract_as_a_guess(model, like)
         ("gpt-4.1", "openai", "https://acme.openai.azure.com/openai/v1/", "azure", False),
         ("anthropic/claude-sonnet-4.5", "openai", "https://openrouter.ai/api/v1", "openrouter", False),
         ("llama3.2", "openai", "http://localhost:11434/v1", "ollama", False),
+        ("mistral:latest", "openai", "http://localhost:11434/v1", "ollama", False),
+        ("vertex_ai/gemini-2.5-pro", "litellm", None, "vertex", True),
         ("gpt-4.1", "openai", "http://localhost:8000/v1", "openai", True),
         ("claude-sonnet-4-5", "anthropic", "?", "anthropic", True),
         ("claude-sonnet-4-5", "openai", None, "anthropic", True),
