@@ -148,7 +148,12 @@ class Witness:
         alone = self.repaired(horizon, until=slot.position)
         history = bool(self.layout.history) and horizon is not Lifetime.SESSION
         static = best.shared - alone.shared - (history_tokens(self.contract) if history else 0)
-        return Loss(tokens, achievable - max(alone.read, now.read), max(static, 0), history)
+        gain = achievable - max(alone.read, now.read)
+        if slot.block.section == "tools" and not (history or self.contract.tools_first):
+            # The system text may well come before the tools, so only the rest of the tools is surely lost.
+            tools = sum(len(block.parts) for block in self.layout.head if block.section == "tools")
+            gain = min(gain, self.repaired(horizon, until=tools).shared - alone.shared)
+        return Loss(tokens, gain, max(static, 0), history)
 
     def severity(self, loss: Loss, *, proven: bool = True) -> Severity:
         """A warning needs a loss that is large, that repeats, and that the source shows."""

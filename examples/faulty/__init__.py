@@ -1,0 +1,1 @@
+"""A bicycle shop's help desk, with five faults that defeat prompt caching."""

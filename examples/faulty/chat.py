@@ -1,0 +1,19 @@
+"""The chat on the shop's website."""
+
+from openai import OpenAI
+
+from .context import system_prompt, tools
+
+
+class Chat:
+    def __init__(self) -> None:
+        self.client = OpenAI()
+        self.history: list[dict] = []
+
+    def say(self, text: str) -> str:
+        self.history.append({"role": "user", "content": text})
+        messages = [{"role": "system", "content": system_prompt()}, *self.history[-30:]]
+        reply = self.client.chat.completions.create(model="gpt-5", messages=messages, tools=tools())
+        answer = reply.choices[0].message.content or ""
+        self.history.append({"role": "assistant", "content": answer})
+        return answer
