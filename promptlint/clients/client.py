@@ -4,16 +4,18 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from importlib import import_module
 from pkgutil import iter_modules
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Self, cast
 
 from msgspec import Struct
 
 from promptlint.clients import sdks
-from promptlint.flow.values import Arguments, Unknown, Value
+from promptlint.flow import calls
+from promptlint.flow.values import Arguments, Context, Native, Unknown, Value
 from promptlint.prompt import Api, Kind, Lifetime
 from promptlint.source.site import Site
 
 if TYPE_CHECKING:
+    from promptlint.clients.recorder import Recorder
     from promptlint.flow.machine import Machine
 
 
@@ -78,22 +80,11 @@ class Call(NamedTuple):
         )
 
     def sending(self, api: Api, platform: str | None = None, **fields: str) -> Sending:
-        """A request from keyword arguments. `fields` maps each of our fields to the name that the SDK gives it."""
-        options = dict(self.arguments.keywords)
-        sites = {str(name): site for name, site in self.arguments.sites.items()}
-        sending = Sending(
-            site=self.arguments.site,
-            api=api,
-            platform=platform,
-            options=options,
-            sites=sites,
-            hidden=self.arguments.splats,
-        )
-        for ours, theirs in {"model": "model", "tools": "tools", "messages": "messages", **fields}.items():
-            if theirs in options:
-                setattr(sending, ours, options.pop(theirs))
-                sites[ours] = sites.get(theirs, sending.site)
+        """A request from the call's keyword arguments, and from how its client was set up."""
+        sending = sending_of(self.arguments, api, platform, **fields)
         sending.base_url = self.configured("base_url", "api_base")
+        if headers := self.configured("default_headers"):
+            sending.options["default_headers"] = headers
         return sending
 
     def send(self, sending: Sending) -> Value:
@@ -101,18 +92,55 @@ class Call(NamedTuple):
         return send(self.m, sending)
 
 
+def sending_of(arguments: Arguments, api: Api, platform: str | None = None, **fields: str) -> Sending:
+    """A request from keyword arguments. `fields` maps each of our fields to the name that the SDK gives it."""
+    options = dict(arguments.keywords)
+    sites = {str(name): site for name, site in arguments.sites.items()}
+    sending = Sending(
+        site=arguments.site, api=api, platform=platform, options=options, sites=sites, hidden=arguments.splats
+    )
+    for ours, theirs in {"model": "model", "tools": "tools", "messages": "messages", **fields}.items():
+        if theirs in options:
+            setattr(sending, ours, options.pop(theirs))
+            sites[ours] = sites.get(theirs, sending.site)
+    return sending
+
+
+def unpacked(m: "Machine", site: Site, *records: Value | None) -> Arguments:
+    """The keys of dicts, or the fields of a library's records, as if each were passed with `**`."""
+    return calls.expand(m, Arguments(site, splats=[record for record in records if record]))
+
+
 def send(m: "Machine", sending: Sending) -> Value:
-    m.watcher.record(m, sending)  # type: ignore[attr-defined]
+    cast("Recorder", m.watcher).record(m, sending)
     reply = m.made(Kind.DATA, Lifetime.REQUEST, "the model's reply", sending.site)
     reply.path = "reply"
     return reply
+
+
+class Prepared(Native, kw_only=True):
+    """An agent, a chat or a template: it holds a prompt, which counts even if the call that sends it is not found."""
+
+    given: Arguments  # those of its constructor
+    born: Context
+    used: bool = False
+
+    def assume(self, m: "Machine") -> None:
+        """Send it as its unknown user would."""
+        raise NotImplementedError
+
+    def announce(self, m: "Machine") -> Self:
+        cast("Recorder", m.watcher).prepared(m, self)
+        return self
 
 
 class Client(Struct, kw_only=True):
     packages: tuple[str, ...] = ()  # the top-level imports whose calls `on_call` sees
     calls: tuple[str, ...] = ()  # names that it sees on any object, and that run even if their result is unused
     sends: tuple[Trigger, ...] = ()  # where a request may be sent
-    builds: tuple[Trigger, ...] = ()  # where a prompt may be built
+    builds: tuple[
+        Trigger, ...
+    ] = ()  # where a prompt may be built. A call that any trigger matches is run at once.
     on_call: Callable[[Call], Value | None]  # the call's result, or None if it is not this client's
 
 

@@ -1,16 +1,20 @@
 """Watches one evaluation, and collects its requests."""
 
+from functools import partial
 from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from promptlint.clients import fallback
 from promptlint.clients.assembly import Assembled, assemble
-from promptlint.clients.client import Call, Sending, all_clients, send
+from promptlint.clients.client import Call, Prepared, Sending, all_clients, send
 from promptlint.clients.triggers import Triggers
 from promptlint.config import Config
 from promptlint.flow import containers
 from promptlint.flow.machine import STEPS
 from promptlint.flow.names import names_a_system_prompt
 from promptlint.flow.values import Arguments, ClassValue, Closure, Context, Instance, Item, Items, Table, Unknown, Value
+from promptlint.prompt import Lifetime
 from promptlint.source import ir
 from promptlint.source.layout import stem_of
 from promptlint.source.module import Module
@@ -32,6 +36,7 @@ class Recorder:
         self.returns_prompt = False
         self._names = frozenset(name for client in self.clients for name in client.calls) | triggers.senders
         self._handed: set[int] = set()
+        self._prepared: list[Prepared] = []
         self._kept: dict[object, tuple[str, Value, Site, Context]] = {}
 
     def wants(self, name: str) -> bool:
@@ -52,6 +57,10 @@ class Recorder:
             (each, through) for each in m.quietly(m.context, lambda: list(assemble(m, sending, self.config)))
         ]
         m.steps = steps
+
+    def prepared(self, m: "Machine", holder: Prepared) -> None:
+        if not m.quiet:
+            self._prepared.append(holder)
 
     def library_call(self, m: "Machine", callee: Unknown, arguments: Arguments) -> Value | None:
         call = Call(m, callee, arguments)
@@ -107,6 +116,13 @@ class Recorder:
 
     def finish(self, m: "Machine") -> None:
         """Record the prompts that the function built and did not send."""
+        for holder in reversed(self._prepared):  # a later one may wrap an earlier one
+            if not holder.used:
+                # Whoever uses it does so later, and many times.
+                is_script, m.frame_is_script = m.frame_is_script, False
+                m.at(replace(holder.born, cap=Lifetime.REQUEST), partial(holder.assume, m))
+                m.frame_is_script = is_script
+                self.returns_prompt |= any(m.peek(value) is holder for _, value, *_ in self._kept.values())
         for name, value, site, context in list(self._kept.values()):
             if sending := m.quietly(context, lambda: fallback.from_kept(m, name, value, site)):  # noqa: B023
                 self.returns_prompt = self.returns_prompt or name.endswith("()")

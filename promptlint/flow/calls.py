@@ -99,7 +99,7 @@ def _collect(m: "Machine", node: ir.Call) -> Arguments:
     return arguments
 
 
-def _expand(m: "Machine", arguments: Arguments) -> Arguments:
+def expand(m: "Machine", arguments: Arguments) -> Arguments:
     if not arguments.splats:
         return arguments
     table = Table({}, m.context, arguments.site)
@@ -147,13 +147,19 @@ def _sends_when_called(m: "Machine", value: Value) -> bool:
     return False
 
 
+def _is_seeded(m: "Machine", callee: Site) -> bool:
+    """Whether a trigger picked this very call, whose name (`run`, `Agent`) is too common to want everywhere."""
+    seeds = m.watcher.seeds(callee.file) if isinstance(callee.file, Module) else []
+    return bisect_left(seeds, callee.start) < bisect_left(seeds, callee.end)
+
+
 def evaluate(m: "Machine", node: ir.Call, for_effect: bool = False) -> Value:
     receiver = m.evaluate(node.callee.owner) if isinstance(node.callee, ir.Attribute) else None
     name = getattr(node.callee, "name", "")
     callee = m.attribute(receiver, name, node.callee) if receiver else m.evaluate(node.callee)
     arguments = _collect(m, node)
     if m.probes and (key := (node.file.path, node.callee.end)) in m.probes:
-        m.probes[key] = _expand(m, arguments)
+        m.probes[key] = expand(m, arguments)
     known = m.peek(callee)
     inputs = (*([receiver] if receiver else []), *arguments.values())
     if receiver and name in container_methods.CHANGES and (for_effect or name in ("pop", "setdefault")):
@@ -170,12 +176,13 @@ def evaluate(m: "Machine", node: ir.Call, for_effect: bool = False) -> Value:
         if (
             name in m.wrappers
             or m.watcher.wants(name)
+            or _is_seeded(m, node.callee)
             or any(_sends_when_called(m, each) for each in (callee, *arguments.values()))
         ):
             return perform(m, callee, arguments)
         if not is_bystander(name) and _carries_prompt(m, arguments):
             if not m.context.calls:
-                m.watcher.handed_on(m, name, _expand(m, arguments))
+                m.watcher.handed_on(m, name, expand(m, arguments))
             if _worth_following(m, callee, for_effect):
                 return perform(m, callee, arguments)
 
@@ -238,7 +245,7 @@ def _take_effect(m: "Machine", call: Lazy, name: str, inputs: tuple[Value, ...],
 
 
 def perform(m: "Machine", callee: Value, arguments: Arguments) -> Value:
-    expanded = _expand(m, arguments)
+    expanded = expand(m, arguments)
     return m.each(
         callee,
         lambda one: (

@@ -160,7 +160,7 @@ class Judge:
             )
             return Evidence(self.declared[name], kind, value, f"`{name}`")
         found = self._born(value, value.birth, calls) if value.birth else self._derived(value, calls)
-        if not found.kind.is_generated:
+        if not found.kind.is_generated and found.kind is not Kind.NEW_CACHE:
             found = self._by_name(value, found)
         if value in self.varying and found.lifetime is Lifetime.UNKNOWN:
             made = next((each.birth.context for each in (value, found.source) if each and each.birth), self.context)

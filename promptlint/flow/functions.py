@@ -40,7 +40,7 @@ MAX_DEPTH = 14
 _SHORT_FUNCTION = 300  # characters: not worth slicing
 _SHORT_DECORATOR = 900
 _CACHING = re.compile(r"@[\w.]*(?:cache|memoize)")
-_REGISTERS = re.compile(r"@\w+\.(\w+)")
+_REGISTERS = re.compile(r"@[\w.]+\.(\w+)")
 _PLAIN_DECORATOR = re.compile(
     r"method|property|cache|overload|override|wraps|contextmanager|retry|final|trace|log|span", re.I
 )

@@ -12,6 +12,7 @@ from promptlint.source.ir import Unparsed
 from promptlint.source.outline import COMPOUND, Outline
 
 _NAME = re.compile(r"(?<![\w.])(?:self\.)?[^\W\d]\w*+(?!=[^=])")
+_DECORATED_BY = re.compile(r"@((?:self\.)?\w+)\.")
 _FIELDS = re.compile(r"\{([^}]*)")
 _TARGETS = re.compile(r"((?:[^=(\n]|\([^()=]*\)(?=\s*=))*?(?:=\s*[\w.]+\s*(?==[^=]))*)=(?!=)")
 _CHANGED_IN_PASSING = re.compile(r"(\w+)\s*:=|((?:self\.)?\w+)\.(?:pop|setdefault|append|extend)\(")
@@ -92,7 +93,8 @@ class Dependencies:
             return
         node.reads = self._names(start, end)
         if statement.name:
-            node.writes = {statement.name}
+            # `@agent.instructions` changes `agent`.
+            node.writes = {statement.name, *_DECORATED_BY.findall(module.mask, start, statement.heads[-1])}
         elif not statement.keyword and (targets := _TARGETS.match(module.mask, start, end)):
             written = targets[1].partition(":")[0] if "[" not in targets[1].partition(":")[0] else targets[1]
             names = set(_NAME.findall(re.sub(r"\[.*\]", " ", written) + " ")) - _KEYWORDS

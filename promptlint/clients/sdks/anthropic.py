@@ -11,6 +11,8 @@ def _on_call(call: Call) -> Value | None:
     names = [name for name in call.chain.split(".") if not name.startswith("with_")]
     if names[-2:-1] != ["messages"] or names[-1] not in _METHODS or "threads" in names:
         return None
+    if "response_model" in call.arguments.keywords:
+        return None  # instructor's
     if call.package != "anthropic":
         # Twilio and others have a `messages.create` too.
         is_open = bool(call.arguments.splats) and "anthropic" in call.arguments.site.file.text.lower()

@@ -1,4 +1,4 @@
-"""The typed messages, blocks and options of any library, which are read as the dicts that they become."""
+"""The typed messages, blocks, tools and options of any library, which are read as the dicts that they become."""
 
 import re
 
@@ -8,21 +8,31 @@ from promptlint.flow import containers
 from promptlint.flow.values import Const, Table, Value
 
 _RECORD = re.compile(r"[A-Z]\w*(?:Param|Params|Message|Block|TypeDef|Dict)$")
+_TOOL = re.compile(r"(?:Tool|ToolDefinition|ToolMetadata|FunctionDeclaration)(?:\.from_\w+)?$")
+
+
+def record(call: Call, *positions: str, role: str | None = None) -> Table:
+    """A constructor's arguments as a dict. `positions` names those that are given without a keyword."""
+    m, arguments = call.m, call.arguments
+    table = Table(
+        {**arguments.keywords}, m.context, arguments.site, sites=dict(arguments.sites), label=call.callee.name
+    )
+    for splat in arguments.splats:
+        containers.merge(m, table, splat, arguments.site)
+    table.entries.update(zip(positions, arguments.positional, strict=False))
+    if role:
+        table.entries.setdefault("role", Const(role))
+    m.note_record(table)
+    return table
 
 
 def _on_call(call: Call) -> Value | None:
-    m, name, arguments = call.m, call.callee.name, call.arguments
-    if not _RECORD.match(name):
-        return None
-    record = Table({**arguments.keywords}, m.context, arguments.site, sites=dict(arguments.sites), label=name)
-    for splat in arguments.splats:
-        containers.merge(m, record, splat, arguments.site)
-    if role := role_of_class(name):
-        record.entries.setdefault("role", Const(role))
-    for key, value in zip(("content",) if role else ("role", "content"), arguments.positional, strict=False):
-        record.entries[key] = value
-    m.note_record(record)
-    return record
+    if _RECORD.match(name := call.callee.name):
+        role = role_of_class(name)
+        return record(call, "content", role=role) if role else record(call, "role", "content")
+    if "description" in call.arguments.keywords and _TOOL.search(call.callee.path):
+        return record(call, "function")
+    return None
 
 
 CLIENT = Client(packages=("*",), on_call=_on_call)

@@ -194,10 +194,13 @@ def _dumps(m: "Machine", arguments: Arguments, callee: Unknown) -> Value:
         separators = (", " if indent is None else ",", ": ")
     spell = json_literal if options.get("ensure_ascii") is False else lambda value: json.dumps(value, default=str)
     sorts = options.get("sort_keys", not callee.path.endswith("json.dumps")) not in (False, MISSING)
-    value = arguments.get(0, "obj") or NONE
-    text = dump(m, value, arguments.site, spell, indent, separators, sorts)
-    m.memo["dumped", text] = value
-    return text
+
+    def dumped(value: Value) -> Value:
+        text = dump(m, value, arguments.site, spell, indent, separators, sorts)
+        m.memo["dumped", text] = value
+        return text
+
+    return m.later(arguments.get(0, "obj") or NONE, "", arguments.site, dumped)
 
 
 @models("json.loads")

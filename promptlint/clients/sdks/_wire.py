@@ -1,0 +1,56 @@
+"""Request bodies as they go over the wire, for the clients that are handed one whole."""
+
+from msgspec.structs import replace
+
+from promptlint.clients.client import Sending, sending_of, unpacked
+from promptlint.clients.messages import field_of
+from promptlint.flow import classes
+from promptlint.flow.logic import truth
+from promptlint.flow.machine import Machine
+from promptlint.flow.names import split
+from promptlint.flow.values import Arguments, Instance, Value
+from promptlint.prompt import Api
+from promptlint.source.site import Site
+
+_GEMINI = {"system": "system_instruction", "messages": "contents"}
+_FIELDS: dict[Api, dict[str, str]] = {
+    "chat": {},
+    "responses": {"messages": "input", "instructions": "instructions"},
+    "messages": {"system": "system"},
+    "invoke": {"system": "system"},
+    "converse": {"system": "system", "model": "model_id"},
+    "gemini": _GEMINI,
+    "gemini-cache": _GEMINI,
+    "completion": {"messages": "prompt"},
+}
+
+
+def body_of(m: Machine, body: Value, site: Site) -> Arguments:
+    """The keys of a dict, or of the JSON text that was made from one."""
+
+    def loaded(value: Value) -> Value:
+        value = m.resolve(m.memo.get(("dumped", value), value))
+        return classes.as_table(m, value, site) if isinstance(value, Instance) and not value.unknown else value
+
+    return unpacked(m, site, m.each(body, loaded))
+
+
+def request(m: Machine, body: Arguments, api: Api, platform: str | None = None) -> Sending:
+    """A request from a body's keys, whether they are spelled `systemInstruction` or `system_instruction`."""
+    names = {name: name if name.islower() else "_".join(split(name)) for name in body.keywords}
+    keywords = {names[name]: value for name, value in body.keywords.items()}
+    sites = {names.get(str(name), name): site for name, site in body.sites.items()}
+    sending = sending_of(replace(body, keywords=keywords, sites=sites), api, platform, **_FIELDS[api])
+    sending.takes_text = api in ("responses", "gemini", "gemini-cache")
+    if api.startswith("gemini") and sending.system:
+        sending.system = m.each(sending.system, lambda content: field_of(m, content, "parts") or content)
+    if tools := keywords.get("tool_config") if api == "converse" else None:
+        sending.tools = unpacked(m, body.site, tools).keywords.get("tools", tools)
+    return sending
+
+
+def generation(m: Machine, body: Arguments) -> Sending:
+    """Ollama's `generate`, whose prompt is a user message unless it is `raw`."""
+    raw = body.get(None, "raw")
+    api: Api = "completion" if raw and truth(m, m.resolve(raw)) is True else "chat"
+    return replace(sending_of(body, api, "ollama", system="system", messages="prompt"), takes_text=True)

@@ -1,0 +1,123 @@
+"""Requests that are posted by hand, with httpx, requests, aiohttp, urllib or anything shaped like them."""
+
+import re
+
+from promptlint.clients.client import Call, Client, Sending, Trigger
+from promptlint.clients.sdks import _wire
+from promptlint.flow.machine import Machine
+from promptlint.flow.text import literal
+from promptlint.flow.values import Arguments, Const, Unknown, Value
+from promptlint.flow.worlds import Gap, World
+from promptlint.prompt import Api
+from promptlint.source.site import Site
+
+_UNSEEN = "\0"
+# The end of an endpoint's path, its API, and a key that the body must have.
+_ENDPOINTS: tuple[tuple[str, Api, str], ...] = (
+    (r"chat/completions|/api/chat", "chat", "messages"),
+    (r"/v1/messages|:(?:streamR|r)awPredict", "messages", "messages"),
+    (r"/responses", "responses", "input"),
+    (r":(?:streamG|g)enerateContent", "gemini", "contents"),
+    (r"/converse(?:-stream)?", "converse", "messages"),
+    (r"/model/.+/invoke(?:-with-response-stream)?", "invoke", "messages"),
+    (r"/completions?|/api/generate", "completion", "prompt"),
+)
+_UNMISTAKABLE = re.compile(r"chat/completions|enerateContent|api\.(?:openai|anthropic)\.com")
+_NEEDS_NO_MODEL = re.compile(r"/models?/|/completions?$")
+_NO_INFERENCE = re.compile(r"count_?tokens|tokenize|moderation|embed|rerank|batches|/log|/trace", re.I)
+_MODEL_IN_PATH = re.compile(r"/(?:models|deployments)/([^/:\0]+)[/:]|/model/([^/\0]+)/")
+_PATH = r"(?:/chat/completions|/v1/(?:messages|responses|completions)|enerateContent|/api/(?:chat|generate))"
+
+
+def _address(m: Machine, url: Value | None, site: Site) -> str:
+    """A URL without its query, with settings at their defaults."""
+    world = World(m)
+    pieces = world.pieces(url, site) if url else []
+    texts = (
+        (world.setting(piece.value) if isinstance(piece.value, Value) else None) or _UNSEEN
+        if isinstance(piece, Gap)
+        else str(piece.value)
+        for piece in pieces
+    )
+    return "".join(texts).partition("?")[0].rstrip("/") or _UNSEEN
+
+
+def _api(address: str, body: Arguments) -> Api | None:
+    keys = body.keywords.keys()
+    for path, api, key in _ENDPOINTS:
+        if re.search(f"(?:{path})$", address):
+            if _UNMISTAKABLE.search(address):
+                return api if key in keys or body.splats else None
+            # Other services have a `/messages` or a `/responses` too.
+            return api if key in keys and ("model" in keys or _NEEDS_NO_MODEL.search(address)) else None
+    if _NO_INFERENCE.search(address):
+        return None
+    if {"model", "messages"} <= keys:
+        return "messages" if "system" in keys or address.endswith("/messages") else "chat"
+    if not address.endswith(_UNSEEN):
+        return None
+    if "contents" in keys and not keys.isdisjoint({"systemInstruction", "system_instruction", "generationConfig"}):
+        return "gemini"
+    return "responses" if {"model", "input", "instructions"} <= keys else None
+
+
+def _sending(call: Call, url: Value | None, given: Value) -> Sending | None:
+    m, site = call.m, call.arguments.site
+    body = _wire.body_of(m, given, site)
+    if not body.splats and body.keywords.keys().isdisjoint(key for *_, key in _ENDPOINTS):
+        return None
+    address = _address(m, url, site)
+    if "://" not in address and (base := call.configured("base_url")):
+        address = f"{_address(m, base, site)}/{address.lstrip('/')}"
+    if (api := _api(address, body)) is None:
+        return None
+    if address.endswith("/api/generate"):
+        sending = _wire.generation(m, body)
+    else:
+        sending = _wire.request(m, body, api, "ollama" if address.endswith("/api/chat") else None)
+    host = re.match(r"\w+://[^/]+", address)
+    sending.base_url = Const(host[0]) if host and not host[0].endswith(_UNSEEN) else Unknown("url", site)
+    if not sending.model and (named := _MODEL_IN_PATH.search(address)):
+        sending.model = Const(named[1] or named[2])
+    if headers := call.arguments.get(None, "headers") or call.configured("headers"):
+        sending.options["headers"] = headers
+    return sending
+
+
+def _on_call(call: Call) -> Value | None:
+    name, arguments = call.callee.name, call.arguments
+    at = 1 if name in ("request", "stream") else 0
+    if name not in CLIENT.calls and call.callee.path != "urllib.request.Request":
+        return None
+    if at and (literal(call.m, arguments.get(0, "method")) or "POST").upper() != "POST":
+        return None
+    bodies = [arguments.get(None, "json"), arguments.get(at + 1, "data", "content", "body")]
+    given = next((each for each in bodies if each and not isinstance(call.m.peek(each), Const)), None) or bodies[1]
+    sending = _sending(call, arguments.get(at, "url"), given) if given else None
+    return call.send(sending) if sending else None
+
+
+CLIENT = Client(
+    packages=("urllib",),
+    calls=("post", "request", "stream"),
+    sends=(
+        # A web framework's `@app.post("/path")` is left out.
+        Trigger(
+            "post",
+            r"""\.post\((?!\s*["']/(?!(?:v1/)?(?:chat/|messages|responses)))""",
+            ("completions", "generateContent", "streamGenerateContent", "anthropic", "11434", "max_tokens"),
+        ),
+        Trigger("POST", r"""\.(?:stream|request)\(\s*["']POST""", ("completions", "anthropic", "11434", "max_tokens")),
+        Trigger("urlopen", r"Request\(", ("completions", "generateContent", "anthropic", "11434")),
+    ),
+    builds=(
+        *(
+            Trigger(
+                word, rf"""(["'])(?:(?!\1).){{0,200}}?{_PATH}\b""", ("httpx", "requests", "aiohttp", "post", "json")
+            )
+            for word in ("completions", "*enerateContent", "v1", "11434")
+        ),
+        Trigger("messages", r"""["']model["']: [^\n]*?,\s*["']messages["']:"""),
+    ),
+    on_call=_on_call,
+)
