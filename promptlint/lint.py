@@ -13,7 +13,7 @@ from promptlint.caching.table import contract_of
 from promptlint.config import Config, SetupError, unknown
 from promptlint.prompt import Finding, Request, Span, Status
 from promptlint.result import Prompt, Result
-from promptlint.rule import all_rules, run_rules
+from promptlint.rule import all_rules, run_rules, spans_of
 from promptlint.source.files import ProjectFiles
 from promptlint.suppressions import UNUSED, Suppressions, places
 from promptlint.survey import survey
@@ -94,11 +94,7 @@ def _position(span: Span) -> tuple[str, int, int, int]:
 
 def _paths(request: Request) -> set[str]:
     """The files that a request is built in."""
-    spans = [request.span, *(step.span for step in request.callers)]
-    spans += (part.span for block in request.blocks for part in block.parts if part.span)
-    for hole in request.holes():
-        spans += (hole.origin.span, *(step.span for step in hole.trace))
-    return {span.path for span in spans}
+    return {span.path for span in spans_of(request)}
 
 
 def _prompts(requests: Iterable[Request], config: Config) -> tuple[Prompt, ...]:

@@ -8,9 +8,10 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True, scope="session")
 def own_environment(tmp_path_factory):
-    """Keep the tests out of the user's cache, colour settings, git repository and CI job."""
+    """Keep the tests out of the user's cache, models, colour settings, git repository and CI job."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PROMPTLINT_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("PROMPTLINT_MODELS", str(tmp_path_factory.mktemp("models")))
         for name in ("NO_COLOR", "FORCE_COLOR", "PROMPTLINT_DEBUG", "GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE"):
             patch.delenv(name, raising=False)
         for name in ("GITHUB_STEP_SUMMARY", "GITHUB_WORKSPACE", "CI_PROJECT_DIR"):

@@ -64,8 +64,6 @@ def check(
     reads_stdin = "-" in paths or stdin_filename is not None
     if reads_stdin and set(paths) - {"-"}:
         raise click.UsageError("name files or read stdin, not both")
-    if reads_stdin and fix and not diff:
-        raise click.UsageError("`--fix` rewrites files; `--diff` prints the fixes for stdin")
     if write_baseline and (fix or diff):
         raise click.UsageError("`--write-baseline` can't be used with `--fix` or `--diff`")
     if write_baseline and write_baseline.suffix in (".py", ".ipynb"):
@@ -101,9 +99,13 @@ def check(
             emit(printable_patch(fixes.diff()), color, output_file)
             tell(f"Would fix {counted(fixes.count, 'finding')}.")
             sys.exit(1 if fixes.count and not exit_zero else 0)
-        fixes.write()
-        files = files.with_overlay({})  # forget the lines that were read before the fixes
         result = replace(result, findings=tuple(fixes.remaining), fixed=fixes.count)
+        if unsaved:
+            fixed = (content for path, content in fixes.contents.items() if path in files.overlay)
+            click.echo(next(fixed, unsaved[1]), nl=False)
+            sys.exit(0 if result.passed or exit_zero else 1)
+        fixes.write()
+        files = files.with_overlay(fixes.contents)
 
     report = Report(result, files, config.show_info, quiet)
     emit(_render(report, output_format, statistics), color, output_file)

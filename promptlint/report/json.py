@@ -5,7 +5,7 @@ from typing import get_args
 
 from msgspec.structs import asdict
 
-from promptlint.prompt import Finding, Span, Status
+from promptlint.prompt import Finding, Status
 from promptlint.report.text import as_json
 from promptlint.report.view import Report
 
@@ -21,7 +21,7 @@ def render(report: Report) -> str:
             "schema": SCHEMA,
             "findings": [_finding(finding, report) for finding in result.findings],
             "prompts": [
-                _place(prompt.span, report) | {key: value for key, value in asdict(prompt).items() if key != "span"}
+                report.location(prompt.span) | {key: value for key, value in asdict(prompt).items() if key != "span"}
                 for prompt in result.prompts
             ],
             "errors": [{"path": report.path(error.path), "message": error.message} for error in result.errors],
@@ -43,15 +43,11 @@ def _finding(finding: Finding, report: Report) -> dict[str, object]:
         "severity": finding.severity,
         "message": finding.message,
         "help": finding.help,
-        **_place(finding.span, report),
+        **report.location(finding.span),
         "end_line": finding.span.end_line,
         "end_column": finding.span.end_column,
-        "trace": [_place(step.span, report) | {"message": step.message} for step in finding.trace],
+        "trace": [report.location(step.span) | {"message": step.message} for step in finding.trace],
         "tokens": asdict(finding.tokens) if finding.tokens else None,
         "notes": finding.notes,
         "fixable": finding.repair is not None,
     }
-
-
-def _place(span: Span, report: Report) -> dict[str, object]:
-    return {"path": report.path(span.path), "cell": span.cell or None, "line": span.line, "column": span.column}

@@ -40,6 +40,10 @@ class Report:
         cell = f":cell {span.cell}" if span.cell else ""
         return printable(f"{self.path(span.path)}{cell}:{span.line}{f':{span.column}' if column else ''}")
 
+    def location(self, span: Span) -> dict[str, object]:
+        """A place's keys in JSON."""
+        return {"path": self.path(span.path), "cell": span.cell or None, "line": span.line, "column": span.column}
+
     def fingerprinted(self) -> Iterator[tuple[Finding, str]]:
         """Each finding with a name that is its alone, and that outlasts moved lines."""
         repeats: Counter[object] = Counter()

@@ -174,6 +174,9 @@ def test_diff_prints_what_fix_writes(project):
     assert b"sorted(" in patched and "1 fixed" in fixed.stdout
     assert project.run("check", "--diff").returncode == 0
 
+    piped = project.run("check", "--fix", "--stdin-filename", "new.py", stdin=source)
+    assert (piped.returncode, piped.stdout.encode(), (project / "new.py").exists()) == (0, patched, False)
+
 
 def test_fix_leaves_suppressed_findings_alone(project):
     source = app('" ".join({"search", "read"}) + RULES', comment="  # promptlint: ignore[unstable-order] -- one worker")
