@@ -60,16 +60,20 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
 
     def model_for(self, path: str) -> str | None:
         """The model of a request in this file that doesn't name one. The last pattern that matches wins."""
-        models = (model for pattern, model in reversed(self.per_file_models.items()) if self._matches(path, pattern))
+        models = (model for pattern, model in reversed(self.per_file_models.items()) if self._covers(pattern, path))
         return next(models, self.model)
 
     def ignored_in(self, path: str) -> set[str]:
-        matching = (rules for pattern, rules in self.per_file_ignores.items() if self._matches(path, pattern))
+        matching = (rules for pattern, rules in self.per_file_ignores.items() if self._covers(pattern, path))
         return {rule for rules in matching for rule in rules}
 
     def excludes(self, path: str) -> bool:
         """A folder's path ends in a slash."""
         return self._matches(path, *self.exclude, *self.extend_exclude)
+
+    def _covers(self, pattern: str, path: str) -> bool:
+        """On its own, a pattern that starts with `!` means every other file."""
+        return self._matches(path, pattern.removeprefix("!")) != pattern.startswith("!")
 
     def _matches(self, path: str, *patterns: str) -> bool:
         return bool(patterns) and _compile(patterns).match_file(f"{self.root.rstrip('/')}/{path}")

@@ -29,6 +29,8 @@ def lint(
     """The whole project is read. The named paths only choose what is reported."""
     selected = selected_rules(config)
     accepted: Counter[Identity] = read_baseline(Path(config.baseline)) if config.baseline else Counter()
+    if not files.named:  # everything that was named is excluded
+        return Result()
     seen = survey(files, config, use_cache=use_cache, on_progress=on_progress)
     found = run_rules(seen, config, selected)
 

@@ -74,20 +74,28 @@ def test_any_text_may_be_in_a_literal(project, text):
     assert "datetime.now()" in project.run("check").stdout
 
 
-@pytest.mark.parametrize(
-    "path",
-    [
-        "données/提示 🙂.py",
-        pytest.param(os.fsdecode(b"caf\xe9.py"), marks=pytest.mark.skipif(sys.platform != "linux", reason="not UTF-8")),
-    ],
-    ids=["non-ASCII", "not UTF-8"],
-)
-def test_any_path_is_checked(project, path):
+def test_a_non_ascii_path_is_checked(project):
+    path = "données/提示 🙂.py"
     project.write({path: FAULTY})
     assert project.found() == project.found(path) == [("volatile-prefix", path, 9)]
     assert project.report(output_format="sarif")["runs"][0]["results"]
     project.run("check", "--write-baseline", "baseline.json")
     assert project.found("--baseline", "baseline.json") == []
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such names")
+def test_a_name_that_is_not_utf_8_is_checked_if_it_is_named(project):
+    path = os.fsdecode(b"caf\xe9.py")
+    project.write({path: FAULTY, "app.py": FAULTY})
+    assert project.found() == [("volatile-prefix", "app.py", 9)]
+    assert project.found(path) == [("volatile-prefix", path, 9)]
+
+
+@pytest.mark.parametrize("line", [b"[", b"{a,", b"caf\xe9", b"a\\"])
+def test_a_broken_ignore_file_stops_nothing(project, line):
+    project.write({".gitignore": b"old.py\n" + line, "pkg/.gitignore": line, "old.py": FAULTY, "pkg/app.py": FAULTY})
+    project.git("init", "-q")
+    assert project.found() == [("volatile-prefix", "pkg/app.py", 9)]
 
 
 @pytest.mark.parametrize(

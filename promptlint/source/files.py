@@ -15,7 +15,7 @@ from promptlint.source.notebook import Notebook
 PYTHON_SUFFIXES = (".py", ".ipynb")
 MAX_MEGABYTES = 5
 MAX_NOTEBOOK_MEGABYTES = 100  # mostly pictures among the outputs, which are skipped
-_TEST_CODE = re.compile(r"(?:^|/)(?:tests?(?=/)|(?:test_[^/]*|[^/]*_test|conftest|tests)\.py$)")
+_TEST_CODE = re.compile(r"(?:^|/)(?:(?:tests?|testing|__tests__)(?=/)|(?:test_[^/]*|[^/]*_test|conftest|tests)\.py$)")
 
 
 class Unreadable(Exception):

@@ -56,7 +56,7 @@ def test_per_file_settings_are_relative_to_the_config(project):
     config = """
         model = "gpt-4.1"
         per-file-models = { "pkg/old/" = "gpt-4o", "legacy.py" = "gpt-4o-mini" }
-        per-file-ignores = { "pkg/old/*.py" = ["ALL"], "/app.py" = ["volatile-prefix"] }
+        per-file-ignores = { "pkg/old/*.py" = ["ALL"], "/app.py" = ["volatile-prefix"], "!pkg/" = ["ALL"] }
     """
     project.write({"promptlint.toml": config, "pkg/pyproject.toml": ""})
     project.write({"pkg/app.py": source, "pkg/old/a.py": source, "pkg/old/legacy.py": source})
