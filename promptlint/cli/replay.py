@@ -90,13 +90,14 @@ def _locator(project: "Project", *, use_cache: bool) -> Callable[["Cause"], dict
 
     with progress("Reading the source") as on_progress:
         requests = survey(project.files, project.config, use_cache=use_cache, on_progress=on_progress).requests
+    named = [request for request in requests if project.files.is_named(request.span.path)]
 
     def place(span: Span) -> dict[str, Any]:
         path = relative(project.files.root / span.path, Path.cwd())
         return {"path": path, "line": span.line} | ({"cell": span.cell} if span.cell else {})
 
     def locate(cause: "Cause") -> dict[str, Any]:
-        match source_of(cause, requests):
+        match source_of(cause, named) or source_of(cause, requests):
             case (span, None):
                 return place(span)
             case (span, hole) if hole:

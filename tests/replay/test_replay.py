@@ -1,10 +1,11 @@
 import gzip
 import json
 import random
+import shutil
 import uuid
 
 import pytest
-from support import FAULTY, RULES, SPREAD
+from support import FAULTY, REPOSITORY, RULES, SPREAD
 
 CLAUDE = "claude-sonnet-4-5"
 MARK = {"cache_control": {"type": "ephemeral"}}
@@ -281,3 +282,24 @@ def test_source_names_no_line_for_another_programs_prompt(replay, project):
     (cause,) = replay([chat(f"Step {n}. {prose(0, 2000)}", "Why?") for n in range(3)], "--source", ".")["causes"]
 
     assert "path" not in cause
+
+
+def example_traffic():
+    policy = (REPOSITORY / "examples/policy.md").read_text("utf-8")
+    turns = []
+    for minute in range(10):
+        turns.append(prose(minute, 30))
+        system = f"It is Saturday 02 January, 09:{minute:02} at the shop.\n\n{policy}"
+        yield chat(system, *turns, model="gpt-5")
+        turns.append(prose(-minute - 1, 60))
+        yield {"model": CLAUDE, "system": policy, "messages": [user(prose(100 + minute, 80))]}
+
+
+def test_source_finds_the_faults_of_the_example(replay, project):
+    shutil.copytree(REPOSITORY / "examples", project / "examples")
+    clock, unmarked = replay(example_traffic(), "--source", "examples/faulty")["causes"]
+
+    assert (clock["kind"], clock["path"]) == ("clock", "examples/faulty/context.py")
+    assert "local_time()" in (project / clock["path"]).read_text().splitlines()[clock["line"] - 1]
+    assert (unmarked["kind"], unmarked["path"]) == ("no-marker", "examples/faulty/inbox.py")
+    assert "Anthropic()" in (project / unmarked["path"]).read_text().splitlines()[unmarked["line"] - 1]
