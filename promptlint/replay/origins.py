@@ -38,13 +38,13 @@ def _align(request: Request, text: str, position: int) -> tuple[int, int, Hole |
     cursor = found = missing = 0
     holes: list[Hole] = []
     literal, passed = None, False
-    for block, part in ((block, part) for block in request.blocks for part in block.parts):
+    for section, part in ((block.section, part) for block in request.blocks for part in block.parts):
         if isinstance(part, Hole):
             holes += [] if passed else [part]
         elif isinstance(part, Text) and len(piece := part.text.strip()) >= _SHORTEST_TEXT:
             start = text.find(piece, cursor)
             if start < 0:
-                missing += 0 if block.section == "tools" else len(piece)  # SDKs spell a schema their own way
+                missing += 0 if section == "tools" else len(piece)  # SDKs spell a schema their own way
                 continue
             cursor, found = start + len(piece), found + len(piece)
             if start <= position and not passed:
