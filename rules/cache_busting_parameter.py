@@ -59,12 +59,11 @@ def _dropped_tools(witnesses: Sequence[Witness]) -> Iterator[Fault]:
     for witness in witnesses:
         request, layout = witness.request, witness.layout
         if layout.history and not request.assumed:
-            origins = [part.origin for part in layout.history.parts if isinstance(part, Hole)]
             opening = [part.span for block in layout.head if block.section != "tools" for part in block.parts]
-            conversation: tuple[object, ...] = (request.model, *origins, *opening)
+            conversation: tuple[object, ...] = (request.model, *(opening or [layout.history.span]))
             if any(block.section == "tools" for block in layout.head):
                 with_tools.setdefault(conversation, witness)
-            elif origins and not request.hidden_arguments:
+            elif not request.hidden_arguments:
                 without.append((conversation, witness))
     for conversation, witness in without:
         other = with_tools.get(conversation)

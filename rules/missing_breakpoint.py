@@ -23,8 +23,10 @@ def check(witness: Witness) -> Iterator[Fault]:
     loss = witness.loss()
     if loss.gain <= 0:
         return
-    # A list that comes from elsewhere may bring its own markers.
-    may_be_marked = witness.hides_markers or (request.status != "resolved" and witness.project_sets_markers)
+    # A history that comes from elsewhere may bring its own markers.
+    may_be_marked = witness.hides_markers or (
+        of_history and request.status != "resolved" and witness.project_sets_markers
+    )
     what = "the growing history" if of_history else "the fixed start of this prompt"
     if contract.disputed:
         message = f"{what} has no marker, and without one {target(witness)} does not reliably reuse it"

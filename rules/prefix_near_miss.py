@@ -24,7 +24,8 @@ def check(witnesses: Sequence[Witness]) -> Iterator[Fault]:
     # Each text is compared only with the first that has its fingerprint, so the work grows with their number.
     firsts: dict[tuple[object, ...], tuple[str, Witness]] = {}
     for (model, text), witness in texts.items():
-        other_text, other = firsts.setdefault((model, _fingerprint(witness, text)), (text, witness))
+        has_tools = any(block.section == "tools" for block in witness.layout.head)
+        other_text, other = firsts.setdefault((model, has_tools, _fingerprint(witness, text)), (text, witness))
         same_call = (other.request.span, other.request.callers) == (witness.request.span, witness.request.callers)
         if not same_call and _nearly_equal(other_text, text, to_the_end=_shares_history(witness, other)):
             yield from _fault(witness, other, common_prefix_len(text, other_text))
