@@ -12,6 +12,7 @@ from promptlint.flow.evidence import Evidence, Judge
 from promptlint.flow.values import Cond, Const, Unknown
 from promptlint.flow.worlds import Gap, World
 from promptlint.prompt import Block, Hole, Kind, Lifetime, Origin, Request, Status, Step, Text
+from promptlint.source.site import Site
 
 if TYPE_CHECKING:
     from promptlint.flow.machine import Machine
@@ -26,6 +27,20 @@ class Assembled(NamedTuple):
     passes_on: bool  # a whole message comes from the function's own parameters
     needs_callers: bool  # a parameter stands before something worth caching
 
+    @property
+    def has_text(self) -> bool:
+        return self.size > 0
+
+    @property
+    def size(self) -> int:
+        return sum(
+            len(part.text)
+            for block in self.request.blocks
+            if block.section != "tools"
+            for part in block.parts
+            if isinstance(part, Text)
+        )
+
 
 def assemble(m: "Machine", sending: Sending, config: Config) -> Iterator[Assembled]:
     declared = {name: Lifetime[lifetime.upper()] for name, lifetime in config.lifetimes.items()}
@@ -36,6 +51,10 @@ def assemble(m: "Machine", sending: Sending, config: Config) -> Iterator[Assembl
         if flipped >= set(world.open):
             return
         flipped |= set(world.open)
+
+
+def opaque(site: Site, cause: str) -> Request:
+    return Request(site.span, (), status="opaque", reason=f"{cause}; {_ADVICE}", hidden_arguments=True)
 
 
 def _drafts(world: World, judge: Judge, sending: Sending) -> list[Draft]:

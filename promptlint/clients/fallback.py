@@ -1,6 +1,5 @@
 """Prompts whose way to an SDK can't be followed: a list of messages, or text handed on as a system prompt."""
 
-import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
@@ -9,6 +8,7 @@ from promptlint.clients.messages import role_of
 from promptlint.flow import calls, containers
 from promptlint.flow.names import Meaning, meaning, names_a_system_prompt, split
 from promptlint.flow.values import Choice, Const, Item, Items, Table, Value
+from promptlint.source.module import Module
 from promptlint.source.site import Site
 
 if TYPE_CHECKING:
@@ -30,16 +30,18 @@ TRIGGERS = (
     Trigger("instructions", r"instructions=(?!None)"),
     Trigger("prompt_cache_key", r"""["']?prompt_cache_key["']?[:=\]]"""),
 )
-_CONVERSATIONAL = re.compile(r"history|conversation|session|chat_log|\bturn\b", re.I)
+_CONVERSATIONAL = (b"istory", b"onversation", b"ession", b"chat_log", b" turn ")
 
 
-def _messages_in(m: "Machine", value: Value, depth: int = 0) -> bool:
-    value = m.resolve(value)
-    if isinstance(value, Choice):
-        return _messages_in(m, value.yes, depth) or _messages_in(m, value.no, depth)
-    if isinstance(value, Items) and depth == 0:
-        return any(_messages_in(m, item.value, 1) for item in value.items[:6] if not item.spread)
-    return depth == 1 and role_of(m, value) in ("system", "developer", "user")
+def _is_conversational(site: Site) -> bool:
+    return isinstance(site.file, Module) and any(word in site.file.vocabulary for word in _CONVERSATIONAL)
+
+
+def _messages_in(m: "Machine", value: Value) -> bool:
+    lists = (each for each in m.options(value, work_out=True) if isinstance(each, Items))
+    firsts = (item.value for items in lists for item in items.items[:6] if not item.spread)
+    roles = (role_of(m, message) for first in firsts for message in m.options(first, work_out=True))
+    return any(role in ("system", "developer", "user") for role in roles)
 
 
 def from_arguments(m: "Machine", keywords: Mapping[str, Value], positional: list[Value], site: Site) -> Sending | None:
@@ -101,7 +103,7 @@ def from_arguments(m: "Machine", keywords: Mapping[str, Value], positional: list
 
 def from_kept(m: "Machine", name: str, value: Value, site: Site) -> Sending | None:
     """The prompt in a value that is returned, or stored, under this name."""
-    follows = bool(_CONVERSATIONAL.search(site.file.text))
+    follows = _is_conversational(site)
     known = m.peek(value)
     if (calls.is_prompt(m, known) or isinstance(known, Items)) and not isinstance(known, Table):
         if isinstance(known, Items | Choice) and _messages_in(m, known):
@@ -122,5 +124,5 @@ def from_lone_message(m: "Machine", message: Value, site: Site) -> Sending | Non
     """A system message that never met the rest of its conversation."""
     if role_of(m, message) not in ("system", "developer"):
         return None
-    follows = bool(_CONVERSATIONAL.search(site.file.text))
+    follows = _is_conversational(site)
     return Sending(site=site, messages=Items([Item(message)], m.context, site), assumed=True, history_follows=follows)

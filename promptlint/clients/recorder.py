@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from promptlint.clients import fallback
-from promptlint.clients.assembly import Assembled, assemble
+from promptlint.clients.assembly import Assembled, assemble, opaque
 from promptlint.clients.client import Call, Prepared, Sending, all_clients, send
 from promptlint.clients.triggers import Triggers
 from promptlint.config import Config
 from promptlint.flow import containers
-from promptlint.flow.machine import STEPS
-from promptlint.flow.names import names_a_system_prompt
+from promptlint.flow.machine import FUEL, OUT_OF_STEPS, STEPS, Exhausted
 from promptlint.flow.values import Arguments, ClassValue, Closure, Context, Instance, Item, Items, Table, Unknown, Value
 from promptlint.prompt import Lifetime
 from promptlint.source import ir
@@ -33,6 +32,7 @@ class Recorder:
         self.clients = all_clients()
         self.packages = frozenset(package for client in self.clients for package in client.packages)
         self.found: list[tuple[Assembled, tuple[ir.Stmt, ...]]] = []  # each with the functions that led to it
+        self.prompts_seen = 0
         self.returns_prompt = False
         self._names = frozenset(name for client in self.clients for name in client.calls) | triggers.senders
         self._handed: set[int] = set()
@@ -51,16 +51,21 @@ class Recorder:
     def record(self, m: "Machine", sending: Sending) -> None:
         if m.quiet or len(self.found) >= MAX_REQUESTS:
             return
-        steps, m.steps = m.steps, STEPS
+        budget, m.steps, m.fuel = (m.steps, m.fuel), STEPS, FUEL
         through = tuple(call.function for call in m.context.calls)
-        self.found += [
-            (each, through) for each in m.quietly(m.context, lambda: list(assemble(m, sending, self.config)))
-        ]
-        m.steps = steps
+        try:
+            found = m.quietly(m.context, lambda: list(assemble(m, sending, self.config)))
+        except (Exhausted, RecursionError):
+            found = [] if sending.assumed else [Assembled(opaque(sending.site, OUT_OF_STEPS), False, False)]
+        self.found += [(each, through) for each in found]
+        self.prompts_seen += any(each.has_text for each in found)
+        # Each request is paid for in part, so that many costly ones can't add up without end.
+        m.steps, m.fuel = budget[0], budget[1] - (FUEL - m.fuel) // 4
 
     def prepared(self, m: "Machine", holder: Prepared) -> None:
         if not m.quiet:
             self._prepared.append(holder)
+            self.prompts_seen += 1
 
     def library_call(self, m: "Machine", callee: Unknown, arguments: Arguments) -> Value | None:
         call = Call(m, callee, arguments)
@@ -94,12 +99,10 @@ class Recorder:
                         model=given["model"],
                     ),
                 )
-        if not m.quiet and not m.context.calls and any(map(names_a_system_prompt, arguments)):
-            self.handed_on(m, callee.definition.name, Arguments(site, [], arguments))
         return None
 
     def project_class(self, m: "Machine", cls: ClassValue, arguments: Arguments) -> Value | None:
-        return None
+        return own_template(m, cls, arguments)
 
     def handed_on(self, m: "Machine", name: str, arguments: Arguments) -> None:
         if m.quiet or id(arguments.site) in self._handed or name in ("append", "extend", "insert"):

@@ -18,9 +18,6 @@ class Triggers:
         self.builds = [*(trigger for client in clients for trigger in client.builds), *fallback.TRIGGERS]
         self._found: dict[tuple[Module, bool], list[int]] = {}
 
-    def may_match(self, vocabulary: bytes) -> bool:
-        return any(self._applies(trigger, vocabulary) for trigger in (*self.sends, *self.builds))
-
     def sends_at(self, module: Module) -> list[int]:
         if (module, True) not in self._found:
             self._found[module, True] = sorted(self._search(module, self.sends))

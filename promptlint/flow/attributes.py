@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from promptlint.flow import classes, functions, instances
+from promptlint.flow.library import paths
 from promptlint.flow.logic import overwrite
 from promptlint.flow.scopes import module_member
 from promptlint.flow.text import is_text
@@ -49,7 +50,7 @@ def _read(m: "Machine", owner: Value, name: str, site: Site) -> Value:
     match owner:
         case Unknown():
             if name in owner.members or not owner.annotation or not classes.names_a_class(owner.annotation[0]):
-                return unknown_attribute(owner, name, site)
+                return paths.part_of(m, unknown_attribute(owner, name, site))
             return m.lazy(name, site, lambda: _read_typed(m, owner, name, site), [owner])
         case Instance():
             return _read_instance(m, owner, name, site)
@@ -172,6 +173,8 @@ def write(m: "Machine", owner: Value, name: str, value: Value, site: Site) -> No
     m.note_store(owner, name, value, site)
     if isinstance(owner, Unknown):
         owner.members[name] = overwrite(m, _read(m, owner, name, site), value, m.context.since(m.root))
+    elif isinstance(owner, Native):
+        owner.method(m, "__setattr__", Arguments(site, [Const(name), value]))
     elif isinstance(owner, Table):
         owner.entries[name] = overwrite(m, owner.entries.get(name, MISSING), value, m.context.since(owner.born))
     elif isinstance(owner, Instance):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from promptlint.flow import classes, container_methods, containers, loops, strings
+from promptlint.flow import classes, container_methods, containers, functions, loops, strings
 from promptlint.flow.library import model_for
 from promptlint.flow.logic import size
 from promptlint.flow.names import is_bystander, names_a_prompt
@@ -114,7 +114,10 @@ def expand(m: "Machine", arguments: Arguments) -> Arguments:
 
 def is_prompt(m: "Machine", value: Value, depth: int = 0) -> bool:
     """Whether a value looks like a prompt, or holds one, without working it out."""
-    value = m.peek(value)
+    return any(_is_prompt(m, each, depth) for each in m.options(value))
+
+
+def _is_prompt(m: "Machine", value: Value, depth: int) -> bool:
     match value:
         case Lazy() | Unknown():
             return names_a_prompt(value.name) or names_a_prompt(value.alias) or value.name.endswith("Message")
@@ -124,8 +127,6 @@ def is_prompt(m: "Machine", value: Value, depth: int = 0) -> bool:
             return value.unknown is None and not _PROMPT_KEYS.isdisjoint(value.attributes)
         case Items():
             return depth < 2 and any(is_prompt(m, item.value, depth + 1) for item in value.items[:4])
-        case Choice():
-            return is_prompt(m, value.yes, depth) or is_prompt(m, value.no, depth)
     return depth == 0 and is_text(value) and size(value) > 400
 
 
@@ -147,8 +148,9 @@ def _sends_when_called(m: "Machine", value: Value) -> bool:
     return False
 
 
-def _is_seeded(m: "Machine", callee: Site) -> bool:
+def _is_seeded(m: "Machine", call: Site) -> bool:
     """Whether a trigger picked this very call, whose name (`run`, `Agent`) is too common to want everywhere."""
+    callee = call.callee if isinstance(call, ir.Call) else call
     seeds = m.watcher.seeds(callee.file) if isinstance(callee.file, Module) else []
     return bisect_left(seeds, callee.start) < bisect_left(seeds, callee.end)
 
@@ -172,22 +174,13 @@ def evaluate(m: "Machine", node: ir.Call, for_effect: bool = False) -> Value:
         name in ("format", "dict", "setattr", "super") or not any(map(m.is_pending, arguments.values()))
     ):
         return perform(m, callee, arguments)
-    if not m.quiet:
-        if (
-            name in m.wrappers
-            or m.watcher.wants(name)
-            or _is_seeded(m, node.callee)
-            or any(_sends_when_called(m, each) for each in (callee, *arguments.values()))
-        ):
-            return perform(m, callee, arguments)
-        if not is_bystander(name) and _carries_prompt(m, arguments):
-            if not m.context.calls:
-                m.watcher.handed_on(m, name, expand(m, arguments))
-            if _worth_following(m, callee, for_effect):
-                return perform(m, callee, arguments)
+    if not m.quiet and (result := _follow(m, name, callee, arguments)):
+        return result
 
     def put_off(arguments: Arguments) -> Lazy:
-        return m.lazy(name, node, lambda: m.quietly(m.context, lambda: perform(m, callee, arguments)), inputs)
+        call = m.lazy(name, node, lambda: m.quietly(m.context, lambda: perform(m, callee, arguments)), inputs)
+        call.is_call = not is_builtin
+        return call
 
     if not for_effect:
         return put_off(_frozen(m, arguments))
@@ -198,17 +191,39 @@ def evaluate(m: "Machine", node: ir.Call, for_effect: bool = False) -> Value:
     return NONE
 
 
-def _worth_following(m: "Machine", callee: Value, for_effect: bool) -> bool:
-    if len(m.context.calls) >= _FOLLOW_DEPTH or m.steps < _RESERVED_STEPS:
-        return False
-    callee = m.resolve(callee)
-    if isinstance(callee, Choice):
-        return _worth_following(m, callee.yes, for_effect) or _worth_following(m, callee.no, for_effect)
+def _follow(m: "Machine", name: str, callee: Value, arguments: Arguments) -> Value | None:
+    """Make a call now, if it may send a prompt."""
+    is_known = name in m.wrappers or m.watcher.wants(name) or _is_seeded(m, arguments.site)
+    is_known = is_known or any(_sends_when_called(m, each) for each in (callee, *arguments.values()))
+    carries_prompt = not is_bystander(name) and _carries_prompt(m, arguments)
+    seen = m.watcher.prompts_seen
+    result = perform(m, callee, arguments) if is_known or (carries_prompt and _worth_following(m, callee)) else None
+    if carries_prompt and not m.context.calls and m.watcher.prompts_seen == seen:
+        m.watcher.handed_on(m, name, _by_parameter(m, callee, expand(m, arguments)))
+    return result
+
+
+def _by_parameter(m: "Machine", callee: Value, arguments: Arguments) -> Arguments:
+    """Arguments under the names of the parameters that take them, where the callee is known."""
+    function = next((each for each in m.options(callee) if isinstance(each, Closure)), None)
+    if not function or not arguments.positional or not (node := functions.lowered(function)):
+        return arguments
+    names = [each.name for each in node.parameters if each.kind == "plain"][function.receiver is not None :]
+    keywords = dict(zip(names, arguments.positional, strict=False)) | arguments.keywords
+    return replace(arguments, positional=arguments.positional[len(names) :], keywords=keywords)
+
+
+def _worth_following(m: "Machine", callee: Value) -> bool:
+    has_room = len(m.context.calls) < _FOLLOW_DEPTH and m.steps > _RESERVED_STEPS
+    return has_room and any(map(_may_send_or_change, m.options(callee, work_out=True)))
+
+
+def _may_send_or_change(callee: Value) -> bool:
     if not isinstance(callee, Closure):
         return not isinstance(callee, ClassValue)
     definition, mask = callee.definition, callee.frame.namespace.module.mask
     body = mask.find("(", definition.heads[-1]) + 1 if isinstance(definition, ir.Unparsed) else definition.start
-    return bool(SENDING_NAME.search(mask, body, definition.end) or _CHANGES_IN_PLACE.search(mask, body, definition.end))
+    return any(pattern.search(mask, body, definition.end) for pattern in (SENDING_NAME, _CHANGES_IN_PLACE))
 
 
 def _frozen(m: "Machine", arguments: Arguments) -> Arguments:

@@ -137,7 +137,7 @@ def overriders(m: "Machine", cls: ClassValue, name: str, is_abstract: bool) -> l
 
 def classes_defining(m: "Machine", method: str, at_most: int = 12) -> list[ClassValue]:
     pattern = rf"def {method}\("
-    if len(m.project.answer(("matching", method, pattern))) > at_most:
+    if len(m.project.paths_with(method, pattern)) > at_most:
         return []
     places = ((module, module.definitions_at(match.start())) for module, match in m.project.search(method, pattern))
     return [

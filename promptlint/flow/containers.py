@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from promptlint.flow.machine import Machine
 
 MAX_ITEMS = 2000
+_MAX_BRANCHES = 4  # nested choices between whole lists
 
 
 def plain(m: "Machine", value: Value) -> Any:
@@ -76,7 +77,7 @@ def _is_spent(m: "Machine", value: Value) -> bool:
     return bool(birth and birth.cause == "earlier" and birth.loop and birth.loop not in m.context.loops)
 
 
-def elements(m: "Machine", value: Value, site: Site) -> list[Item]:
+def elements(m: "Machine", value: Value, site: Site, depth: int = 0) -> list[Item]:
     """What iterating over a value gives. `site` is the expression that is iterated."""
     value = m.resolve(value)
     m.steps -= 1
@@ -91,8 +92,10 @@ def elements(m: "Machine", value: Value, site: Site) -> list[Item]:
             return pairs(m, value, site, 0)
         case Choice():
             guard, choice = Guard(value.cond, True), value
-            yes = m.at(m.context.inside(guard), lambda: elements(m, choice.yes, site))
-            no = m.at(m.context.inside(guard.negated), lambda: elements(m, choice.no, site))
+            yes = m.at(m.context.inside(guard), lambda: elements(m, choice.yes, site, depth + 1))
+            if depth >= _MAX_BRANCHES or len(yes) > MAX_ITEMS // 2:
+                return yes
+            no = m.at(m.context.inside(guard.negated), lambda: elements(m, choice.no, site, depth + 1))
             shared = next((n for n, (a, b) in enumerate(zip(yes, no, strict=False)) if a != b), min(len(yes), len(no)))
             return [*yes[:shared], *under((guard,), yes[shared:]), *under((guard.negated,), no[shared:])]
         case Const(value=None):
@@ -158,7 +161,7 @@ def member(owner: Unknown, key: Hashable, site: Site, *inputs: Value) -> Value:
 def or_else(m: "Machine", value: Value, fallback: Value) -> Value:
     """A value with `fallback` wherever it is missing."""
     value = m.peek(value)
-    if isinstance(value, Choice):
+    if isinstance(value, Choice) and MISSING in m.options(value):
         return choose(Guard(value.cond, True), or_else(m, value.yes, fallback), or_else(m, value.no, fallback))
     return fallback if value is MISSING else value
 

@@ -14,13 +14,10 @@ from promptlint.source.site import Site
 if TYPE_CHECKING:
     from promptlint.flow.machine import Machine
 
+_PROBE_STEPS = 1000
 _HANDLER = re.compile(
     r"@[\w.]+\.(?:get|post|put|patch|route|api_route|websocket|on_message|message_handler)\b|@(?:api_view|on_message)"
 )
-
-
-def outermost_function(module: Module, offset: int) -> ir.Unparsed | None:
-    return next((each for each in module.definitions_at(offset) if each.keyword == "def"), None)
 
 
 def unknown_arguments(m: "Machine", function: Closure) -> Variables:
@@ -78,7 +75,7 @@ def run_root(m: "Machine", module: Module, definition: ir.Unparsed | None) -> No
     m.frame_is_script = definition is None or (definition.name == "main" and definition.file.mask.count("main(") > 1)
     if definition is None:
         m.namespace(module).live = m.frame
-        goals = [at for at in calls.goals(m, module, 0, len(module.text)) if not outermost_function(module, at)]
+        goals = [at for at in calls.goals(m, module, 0, len(module.text)) if not module.outermost_function(at)]
         m.frame.kept = module.dependencies(None).keep(goals)
         m.context = m.root.capped(Lifetime.PROCESS)
         m.execute(
@@ -116,10 +113,12 @@ def arguments_at(m: "Machine", callee: Site) -> Arguments | None:
     """The arguments of one call, worked out from the function round it."""
     module = callee.file
     assert isinstance(module, Module)
-    key, definition = (module.path, callee.end), outermost_function(module, callee.start)
+    key, definition = (module.path, callee.end), module.outermost_function(callee.start)
     if key in m.probes:
         return m.probes[key]
     m.probes[key] = None
+    steps, m.steps = m.steps, min(m.steps, _PROBE_STEPS)
+    spare = steps - m.steps
     if definition is None:
         frame = Frame(m.namespace(module), None, m.root)
         frame.kept = module.dependencies(None).keep([callee.start])
@@ -131,4 +130,5 @@ def arguments_at(m: "Machine", callee: Site) -> Arguments | None:
             lambda: functions.run(m, function, unknown_arguments(m, function), [callee.start], results=False),
         )
         m.entered.remove(definition)
+    m.steps += spare
     return m.probes[key]

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from promptlint.flow.machine import Machine
 
 _MAX_DEPTH = 40
-_FORCE_DEPTH = 2  # calls whose results are worked out, on the way from a hole to what it derives from
+_FORCE_DEPTH = 1  # calls whose results are worked out, on the way from a hole to what it derives from
 _KEEPS_ITS_INPUT = re.compile(
     r"format|str|time|date|iso|render|substitute|dump|encode|hex|digest|sha|md5|local|int|round|float|join|replace",
     re.I,
@@ -103,7 +103,7 @@ class Judge:
 
     def of(self, value: Value, calls: int = 0) -> Evidence:
         if isinstance(value, Lazy):
-            if value.value is None and calls > _FORCE_DEPTH:
+            if value.value is None and (calls > _FORCE_DEPTH or self._depth > _FORCE_DEPTH * 6):
                 value = Unknown(value.name, value.site, value.inputs, alias=value.alias)
             else:
                 self.m.resolve(value)

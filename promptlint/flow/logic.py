@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 
 Truth = bool | Guard
 MAX_ALTERNATIVES = 24
+_MAX_PARTS = 12  # of a condition; a larger one is treated as a whole
 _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "==": operator.eq,
     "<": operator.lt,
@@ -44,12 +45,17 @@ _NEGATIONS = {"!=": "==", "is not": "is", "not in": "in"}
 
 
 def decided(known: dict[Cond, bool], cond: Cond) -> bool | None:
-    if cond in known or not cond.both:
-        return known.get(cond)
-    outcomes = [(decided(known, part.cond), part.holds) for part in cond.both]
-    if any(outcome is not None and outcome != wanted for outcome, wanted in outcomes):
+    outcome = known.get(cond)
+    if outcome is not None or cond.both is None:
+        return outcome
+    (first, first_holds), (second, second_holds) = cond.both
+    one = decided(known, first)
+    if one is not None and one != first_holds:
         return False
-    return True if all(outcome == wanted for outcome, wanted in outcomes) else None
+    other = decided(known, second)
+    if other is not None and other != second_holds:
+        return False
+    return None if one is None or other is None else True
 
 
 def negate(truth: Truth) -> Truth:
@@ -135,19 +141,22 @@ def within(m: "Machine", text: Value, entries: Sequence[Entry]) -> Value:
 def conjunction(m: "Machine", truths: Sequence[Truth]) -> Truth:
     whole: Truth = True
     for part in truths:
-        if part is False:
+        if part is False or (part is not True and whole == part.negated):
             return False
         if whole is True or whole == part:
             whole = part
         elif isinstance(part, Guard) and isinstance(whole, Guard):
             if (whole, part) not in m.conds:
-                defaults = [
-                    None if each.cond.default is None else each.cond.default == each.holds for each in (whole, part)
-                ]
-                default = False if False in defaults else True if all(defaults) else None
-                m.conds[whole, part] = Cond(joined([Test(whole), Test(part)]), default, (whole, part))
+                m.conds[whole, part] = _both(whole, part)
             whole = Guard(m.conds[whole, part], True)
     return whole
+
+
+def _both(first: Guard, second: Guard) -> Cond:
+    defaults = [None if each.cond.default is None else each.cond.default == each.holds for each in (first, second)]
+    default = False if False in defaults else True if all(defaults) else None
+    subject, parts = Concat((Test(first), Test(second)), 2), first.cond.size + second.cond.size
+    return Cond(subject, default, (first, second), parts) if parts <= _MAX_PARTS else Cond(subject, default)
 
 
 def disjunction(m: "Machine", truths: Sequence[Truth]) -> Truth:
@@ -161,21 +170,21 @@ def undecided(m: "Machine", subject: Value, question: Hashable = None, default: 
     return Guard(m.conds[subject, question], True)
 
 
-def truth(m: "Machine", value: Value) -> Truth:
-    found = _truth(m, m.peek(value))
+def truth(m: "Machine", value: Value, depth: int = 0) -> Truth:
+    found = _truth(m, m.peek(value), depth)
     if isinstance(found, Guard) and (outcome := decided(m.context.known, found.cond)) is not None:
         return outcome == found.holds
     return found
 
 
-def _truth(m: "Machine", value: Value) -> Truth:
+def _truth(m: "Machine", value: Value, depth: int) -> Truth:
     match value:
         case Const():
             return bool(value.value)
         case Test():
             return value.guard
-        case Choice():
-            guard, yes, no = Guard(value.cond, True), truth(m, value.yes), truth(m, value.no)
+        case Choice() if depth < 6:
+            guard, yes, no = Guard(value.cond, True), truth(m, value.yes, depth + 1), truth(m, value.no, depth + 1)
             if yes == no:
                 return yes
             if yes is True or yes == guard:
@@ -186,7 +195,7 @@ def _truth(m: "Machine", value: Value) -> Truth:
         case Unknown():
             if value.birth and value.birth.kind.is_generated and value.birth.kind != "counter":
                 return True
-            default = None if value.default is None else truth(m, value.default)
+            default = None if value.default is None or depth > 6 else truth(m, value.default, depth + 1)
             return undecided(m, value, None, default if isinstance(default, bool) else None)
         case Concat():
             return any(constant(part, str) for part in value.parts) or undecided(m, value)
@@ -198,7 +207,7 @@ def _truth(m: "Machine", value: Value) -> Truth:
             return any(not isinstance(entry, Choice) for entry in value.entries.values()) or (
                 bool(value.entries or value.rest) and undecided(m, value, len(value.entries))
             )
-        case Lazy() | Placed() | Repeat():
+        case Lazy() | Placed() | Repeat() | Choice():
             return undecided(m, value)
     return True
 
@@ -261,7 +270,7 @@ def _follows_system(role: Unknown) -> bool:
 
 def present(m: "Machine", entry: Value) -> Truth:
     """Whether an entry of a dict is there."""
-    if isinstance(entry, Choice):
+    if isinstance(entry, Choice) and MISSING in m.options(entry):
         return truth(
             m, choose(Guard(entry.cond, True), as_value(present(m, entry.yes)), as_value(present(m, entry.no)))
         )

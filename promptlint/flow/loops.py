@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from promptlint.flow import calls, containers
-from promptlint.flow.logic import choose, overwrite, truth, undecided
+from promptlint.flow.logic import overwrite, truth, undecided
 from promptlint.flow.names import names_a_prompt
 from promptlint.flow.scopes import Variables
+from promptlint.flow.text import is_text
 from promptlint.flow.values import (
     MISSING,
+    NONE,
     Arguments,
     Birth,
     Const,
@@ -27,6 +30,7 @@ from promptlint.flow.values import (
 )
 from promptlint.prompt import Kind
 from promptlint.source import ir
+from promptlint.source.module import Module
 from promptlint.source.site import Site
 
 if TYPE_CHECKING:
@@ -34,6 +38,7 @@ if TYPE_CHECKING:
 
 MAX_ROUNDS = 300
 _RETRY = re.compile(r"attempt|retr(?:y|ies)|\btries|backoff", re.I)
+_LEAVES = re.compile(r"return\b|yield\b|\] *=[^=]|\.\w+ *=[^=]|del ")
 _REBOUND = re.compile(r"\n\s*(\w+) *([-+]?)=[^=]")
 _GROWN = re.compile(
     r"(?<![\w.])((?:\w+\.)?\w+)(?:\.(?:append|extend)\(| *\+= *\[| *= *\[?\*?\1\b| *= *[\w.]*(?:add|append)\w*\(\s*\1\b)|(?:add|append)\w*\(\s*(\w+),"
@@ -41,11 +46,49 @@ _GROWN = re.compile(
 
 
 def for_loop(m: "Machine", node: ir.For) -> bool:
-    iterate(m, node.target, node.iterable, m.evaluate(node.iterable), node, lambda: m.execute(node.body))
-    if node.otherwise:
-        guard = undecided(m, Unknown("", node))
-        _round(m, m.context.inside(guard), lambda: m.execute(node.otherwise))
+    source = m.evaluate(node.iterable)
+
+    def run() -> Value:
+        iterate(m, node.target, node.iterable, source, node, lambda: m.execute(node.body))
+        if node.otherwise:
+            _round(m, m.context.inside(undecided(m, Unknown("", node))), lambda: m.execute(node.otherwise))
+        return NONE
+
+    written = _own_variables(m, node) if m.is_pending(source) else None
+    if written is None:
+        run()
+        return False
+    frame = m.frame.snapshot()
+    whole = m.lazy("", node, lambda: m.quietly(m.context, run, frame))
+
+    def after(name: str) -> Value:
+        m.resolve(whole)
+        return frame.variables.get(name, NONE)
+
+    for name in written:
+        m.frame.variables[name] = m.lazy(name, node.iterable, partial(after, name), [source])
     return False
+
+
+def _own_variables(m: "Machine", node: ir.For) -> set[str] | None:
+    """What a loop writes, if that is only the function's own variables: then it can wait until one is needed."""
+    frame, module = m.frame, node.file
+    if not frame.function or not isinstance(definition := frame.function.definition, ir.Unparsed):
+        return None
+    assert isinstance(module, Module)
+    if _LEAVES.search(module.mask, node.start, node.end) or (
+        not m.quiet and calls.goals(m, module, node.start, node.end)
+    ):
+        return None
+    written = module.dependencies(definition).written_in(node.start, node.end)
+    for name in written:
+        value = m.peek(frame.variables.get(name, NONE))
+        is_own = isinstance(value, Items | Table) and value.born.calls == m.context.calls and value.site.file is module
+        if "." in name or name in frame.outer or not (is_own or isinstance(value, Const) or is_text(value)):
+            return None
+    return {
+        name for name in written if name in frame.variables or re.search(rf"\b{name}\b *(?:[=,:]|in\b)", node.source)
+    }
 
 
 def while_loop(m: "Machine", node: ir.While) -> bool:
@@ -69,7 +112,7 @@ def while_loop(m: "Machine", node: ir.While) -> bool:
 def iterate(m: "Machine", target: ir.Expr, iterable: Site, value: Value, whole: Site, body: Callable[[], bool]) -> None:
     items = containers.elements(m, value, iterable)
     sends = calls.may_send(m, whole, whole.end)
-    if len(items) > 1 and sends and all(isinstance(m.peek(item.value), Const | Table) for item in items):
+    if len(items) > 1 and sends and all(_is_plain_data(m.resolve(item.value)) for item in items):
         if not any(isinstance(table := m.peek(item.value), Table) and "role" in table.entries for item in items):
             items = [Item(Unknown("", iterable, default=items[0].value), spread=True)]
     follows_system = False
@@ -101,6 +144,10 @@ def iterate(m: "Machine", target: ir.Expr, iterable: Site, value: Value, whole: 
 
         if _round(m, context, run) and not containers.is_optional(item):
             break
+
+
+def _is_plain_data(value: Value) -> bool:
+    return isinstance(value, Const | Table) or (isinstance(value, Unknown) and value.operator == "listed")
 
 
 def _is_system(m: "Machine", value: Value) -> bool:

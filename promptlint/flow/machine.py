@@ -1,10 +1,10 @@
 """The state of one evaluation, which starts at one function and shares nothing with any other."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import NamedTuple, Protocol, TypeVar
 
 from promptlint.flow import attributes, calls, expressions, functions, statements
-from promptlint.flow.logic import choose, decided
+from promptlint.flow.logic import MAX_ALTERNATIVES, choose, decided
 from promptlint.flow.names import names_a_prompt
 from promptlint.flow.scopes import Frame, Namespace
 from promptlint.flow.values import (
@@ -14,6 +14,7 @@ from promptlint.flow.values import (
     Choice,
     ClassValue,
     Closure,
+    Concat,
     Cond,
     Context,
     Entry,
@@ -21,6 +22,8 @@ from promptlint.flow.values import (
     Instance,
     Items,
     Lazy,
+    Placed,
+    Repeat,
     Table,
     Unknown,
     Value,
@@ -33,13 +36,20 @@ from promptlint.source.site import Site
 
 T = TypeVar("T")
 STEPS = 40_000  # for one function and all that it calls; each request gets as many again
+FUEL = 600_000  # looks at a value, which all work needs: out of steps we cut corners, out of fuel we stop
 OUT_OF_STEPS = "the step budget ran out"
+
+
+class Exhausted(Exception):
+    """An evaluation has used up its fuel."""
 
 
 class Watcher(Protocol):
     """What the evaluator needs to know about SDKs, and what it tells them."""
 
     packages: frozenset[str]  # their top-level imports
+
+    prompts_seen: int  # requests with some text in them, so far
 
     def wants(self, name: str) -> bool:
         """Whether a call of this name must be looked at even if nobody uses its result."""
@@ -84,10 +94,12 @@ class Machine:
         self.namespaces: dict[str, Namespace] = {}
         self.root = self.context = Context()
         self.steps = STEPS
+        self.fuel = FUEL
         self.frame = self.last_frame = Frame(self.namespace(module), None, self.root)
         self.frame_is_script = False
         self.quiet = 0  # above 0 while code runs only to look a value up
         self.conds: dict[Hashable, Cond] = {}
+        self.meanings: dict[Cond, bool | Guard] = {}  # of conditions whose work was put off, and since done
         self.memo: dict[Hashable, Value] = {}
         self.stores: list[Store] = []
         self.growing: list[Items] = []  # lists that are carried from one request to the next
@@ -126,6 +138,9 @@ class Machine:
 
     def peek(self, value: Value) -> Value:
         """A value as far as it is known here without any more work."""
+        self.fuel -= 1
+        if self.fuel < 0:
+            raise Exhausted
         while True:
             if type(value) is Lazy and value.value is not None:
                 value = value.value
@@ -135,6 +150,16 @@ class Machine:
                 value = value.becomes
             else:
                 return value
+
+    def options(self, value: Value, work_out: bool = False) -> Iterator[Value]:
+        """The first few things that a value may be."""
+        todo, room = [value], 2 * MAX_ALTERNATIVES
+        while todo and (room := room - 1):
+            value = self.resolve(todo.pop()) if work_out else self.peek(todo.pop())
+            if type(value) is Choice:
+                todo += (value.no, value.yes)
+            else:
+                yield value
 
     def resolve(self, value: Value) -> Value:
         """A value with the work that was put off done."""
@@ -147,7 +172,7 @@ class Machine:
             result = self.peek(self.at(value.context, value.run))
             if isinstance(result, Unknown | Lazy) and not result.alias:
                 result.alias = value.alias
-            value.value = result
+            value.value = stand_in if _contains(result, value) else result
             for effect in value.effects:
                 self.resolve(effect)
         return value
@@ -173,14 +198,20 @@ class Machine:
     def each(self, value: Value, work: Callable[[Value], Value]) -> Value:
         """Apply `work` to each thing that a value may be, under the condition that it is."""
         value = self.resolve(value)
-        if type(value) is not Choice:
-            return work(value)
+        return self._fan_out(value, work, [MAX_ALTERNATIVES]) if type(value) is Choice else work(value)
+
+    def _fan_out(self, value: Value, work: Callable[[Value], Value], room: list[int]) -> Value:
+        choice = self.resolve(value)
+        if type(choice) is not Choice:
+            return work(choice)
         self.steps -= 2
-        if self.steps < -STEPS:
-            return self.each(value.yes, work)
-        guard, choice = Guard(value.cond, True), value
-        yes = self.at(self.context.inside(guard), lambda: self.each(choice.yes, work))
-        return choose(guard, yes, self.at(self.context.inside(guard.negated), lambda: self.each(choice.no, work)))
+        room[0] -= 1
+        guard = Guard(choice.cond, True)
+        yes = self.at(self.context.inside(guard), lambda: self._fan_out(choice.yes, work, room))
+        if room[0] <= 0 or self.steps <= 0:
+            return yes
+        no = self.at(self.context.inside(guard.negated), lambda: self._fan_out(choice.no, work, room))
+        return choose(guard, yes, no)
 
     def later(self, value: Value, name: str, site: Site, work: Callable[[Value], Value]) -> Value:
         """Like `each`, but put off for as long as the value itself is."""
@@ -207,8 +238,7 @@ class Machine:
             self.records.append(record)
 
     def is_pending(self, value: Value) -> bool:
-        value = self.peek(value)
-        return self.is_pending(value.yes) or self.is_pending(value.no) if type(value) is Choice else type(value) is Lazy
+        return any(type(each) is Lazy for each in self.options(value))
 
     def narrowed(self, entries: Iterable[Entry]) -> Context | None:
         """This context inside more conditions and loops; None if they contradict it."""
@@ -225,3 +255,21 @@ class Machine:
     def made(self, kind: Kind, lifetime: Lifetime, description: str, site: Site, name: str = "") -> Unknown:
         """A value that comes into being here, such as a reading of the clock."""
         return Unknown(name, site, birth=Birth("made", self.context, kind, lifetime, description))
+
+
+def _contains(whole: Value, part: Lazy) -> bool:
+    """Whether a value is defined by itself, as attributes that methods rewrite can be."""
+    todo, seen = [whole], set()
+    while todo and len(seen) < 300:
+        value = todo.pop()
+        if value is part:
+            return True
+        if value not in seen:
+            seen.add(value)
+            if isinstance(value, Lazy | Placed | Repeat) and value.value:
+                todo.append(value.value)
+            elif type(value) is Choice:
+                todo += (value.yes, value.no)
+            elif type(value) is Concat:
+                todo += value.parts
+    return False

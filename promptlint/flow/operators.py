@@ -8,7 +8,7 @@ from promptlint.flow import containers, strings
 from promptlint.flow.container_methods import set_algebra
 from promptlint.flow.logic import size
 from promptlint.flow.text import MAX_CHARACTERS, TOO_LONG, concat, is_text, place
-from promptlint.flow.values import Choice, Const, Items, Native, Table, Unknown, Value, constant
+from promptlint.flow.values import Const, Items, Native, Table, Unknown, Value, constant
 from promptlint.source.site import Site
 
 if TYPE_CHECKING:
@@ -45,8 +45,7 @@ def operate(m: "Machine", symbol: str, left: Value, right: Value, site: Site, si
 
 
 def _is_text(m: "Machine", value: Value) -> bool:
-    value = m.peek(value)
-    return _is_text(m, value.yes) or _is_text(m, value.no) if isinstance(value, Choice) else is_text(value)
+    return any(map(is_text, m.options(value)))
 
 
 def _operate(m: "Machine", symbol: str, left: Value, right: Value, site: Site) -> Value | None:

@@ -229,6 +229,7 @@ def _function(m: "Machine", node: ir.Function) -> None:
 
 _EXECUTORS: dict[type[ir.Stmt], Callable[["Machine", Any], bool | None]] = {
     ir.Assign: _assign,
+    ir.Broken: lambda m, node: None,
     ir.Delete: _delete,
     ir.Evaluate: _evaluate,
     ir.For: loops.for_loop,

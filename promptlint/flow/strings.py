@@ -35,7 +35,7 @@ _PIECEWISE = frozenset({"lower", "upper", "casefold", "expandtabs"})
 _UNCHANGED = frozenset({"encode", "decode", "removeprefix", "removesuffix", "translate", "__str__"})
 _PURE = frozenset(
     "strip lstrip rstrip lower upper casefold title capitalize split rsplit splitlines partition rpartition startswith "
-    "endswith removeprefix removesuffix count find rfind isdigit isupper islower istitle isalpha isspace".split()
+    "endswith removeprefix removesuffix count find rfind index isdigit isupper islower istitle isalpha isspace".split()
 )
 
 

@@ -28,6 +28,7 @@ class Cond(Struct, eq=False):
     subject: Value
     default: bool | None = None  # what it comes to when every option has its default
     both: "tuple[Guard, Guard] | None" = None  # set where it is a conjunction
+    size: int = 1  # how many conditions it is made of
     equals: "Const | None" = None  # set where it compares its subject with a constant
 
 
@@ -203,6 +204,7 @@ class Lazy(Value):
     inputs: tuple[Value, ...] = ()  # what it stands for if the budget runs out
     value: Value | None = None
     alias: str = ""
+    is_call: bool = False
     effects: "list[Lazy]" = []  # changes made to it in the meantime
 
 

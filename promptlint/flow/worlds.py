@@ -15,6 +15,7 @@ from promptlint.flow.values import (
     Const,
     Entry,
     Guard,
+    Instance,
     Item,
     Items,
     Lazy,
@@ -73,11 +74,39 @@ class World:
 
     def _meaning(self, cond: Cond) -> bool | Guard:
         """A condition, with the work that was put off done."""
-        if isinstance(cond.subject, Lazy) and self.m.conds.get((cond.subject, None), cond) is cond:
-            return self.m.at(self.m.root, lambda: truth(self.m, self.m.resolve(cond.subject)))
-        return Guard(cond, True)
+        m = self.m
+        if not isinstance(cond.subject, Lazy) or m.conds.get((cond.subject, None), cond) is not cond:
+            return Guard(cond, True)
+        if cond not in m.meanings:
+            if not self._is_cheap(cond.subject):
+                return Guard(cond, True)
+            m.meanings[cond] = Guard(cond, True)
+            found = m.at(m.root, lambda: truth(m, m.resolve(cond.subject)))
+            if isinstance(found, bool) or not self._rests_on(found.cond, cond):
+                m.meanings[cond] = found
+        return m.meanings[cond]
+
+    def _is_cheap(self, value: Value, depth: int = 0) -> bool:
+        """Whether a value is made of flags and constants only. Other calls are not made just for a condition."""
+        value = self.m.peek(value)
+        if not isinstance(value, Lazy):
+            return True
+        if value.is_call and not all(isinstance(self.m.peek(each), Const | Instance) for each in value.inputs):
+            return False
+        return depth < 5 and all(self._is_cheap(each, depth + 1) for each in value.inputs)
+
+    def _rests_on(self, cond: Cond, other: Cond) -> bool:
+        """Whether a condition is, in the end, about another one. Two that are about each other mean nothing."""
+        todo, seen = [cond], set()
+        while todo and other not in seen:
+            if (cond := todo.pop()) not in seen:
+                seen.add(cond)
+                meaning = self.m.meanings.get(cond)
+                todo += [guard.cond for guard in cond.both or ((meaning,) if isinstance(meaning, Guard) else ())]
+        return other in seen
 
     def outcome(self, cond: Cond) -> bool | None:
+        self.m.peek(cond.subject)
         if cond.both and cond not in self._known:
             for part in cond.both:
                 self.outcome(part.cond)
@@ -120,20 +149,17 @@ class World:
             if isinstance(meaning, Guard) and meaning.cond is not part.cond:
                 assume(self._known, meaning if part.holds else meaning.negated)
 
-    def _weight(self, value: Value) -> int:
+    def _weight(self, value: Value, depth: int = 0) -> int:
         value = self.m.resolve(value)
         match value:
             case Const():
                 return len(value.value) if isinstance(value.value, str) else int(bool(value.value))
-            case Choice():
+            case Choice() if depth < 6:
                 outcome = self.outcome(value.cond)
-                return max(
-                    self._weight(side)
-                    for side, wanted in ((value.yes, True), (value.no, False))
-                    if outcome in (None, wanted)
-                )
+                sides = [value.yes, value.no] if outcome is None else [value.yes if outcome else value.no]
+                return max(self._weight(side, depth + 1) for side in sides)
             case Placed() | Repeat():
-                return self._weight(value.value)
+                return self._weight(value.value, depth)
             case Concat():
                 return size(value) + 2 * _UNKNOWN_WEIGHT * sum(not isinstance(part, Const) for part in value.parts)
             case Items():
@@ -150,6 +176,8 @@ class World:
             cond = value.cond
             if (outcome := self.outcome(cond)) is None:
                 yes, no = self._weight(value.yes), self._weight(value.no)
+                outcome = self.outcome(cond)  # weighing may have worked it out
+            if outcome is None:
                 outcome = yes > no or (yes == no and self.default(cond) is not False)
                 if min(yes, no) >= _UNKNOWN_WEIGHT or (min(yes, no) and self.default(cond) == (not outcome)):
                     self.open.append(cond)

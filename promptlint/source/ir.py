@@ -122,6 +122,12 @@ class Stmt(Site):
     """A statement. A bare `Stmt` does nothing."""
 
 
+class Broken(Stmt):
+    """A statement that could not be parsed."""
+
+    message: str
+
+
 class Parameter(Site):
     name: str
     kind: OneOf["plain", "keyword", "*", "**"] = "plain"

@@ -5,14 +5,6 @@ import sys
 from collections.abc import Iterable
 from functools import cached_property
 
-_TEST_FOLDERS = frozenset({"test", "tests", "__tests__", "testing"})
-
-
-def is_test(path: str) -> bool:
-    *folders, name = path.split("/")
-    is_test_file = name.startswith("test_") or name.endswith("_test.py") or name in ("conftest.py", "tests.py")
-    return is_test_file or not _TEST_FOLDERS.isdisjoint(folders)
-
 
 def stem_of(path: str) -> str:
     """A module's place without the ending: `app/llm` for `app/llm.py` and for `app/llm/__init__.py`."""

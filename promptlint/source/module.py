@@ -23,7 +23,14 @@ _WORDS_ONLY = bytes(byte if byte > 127 or chr(byte).isalnum() or byte == 95 else
 
 
 class Module(Outline):
-    def __init__(self, path: str, text: str, locate: Callable[[str, int], tuple[int, int]]) -> None:
+    def __init__(
+        self,
+        path: str,
+        text: str,
+        locate: Callable[[str, int], tuple[int, int]],
+        errors: set[tuple[str, int, str]] | None = None,
+    ) -> None:
+        """`errors` collects the path, offset and message of each statement that is needed and can't be parsed."""
         super().__init__(path, text)
         self._locate = locate
         self._children: dict[int, list[ir.Unparsed]] = {}
@@ -31,7 +38,7 @@ class Module(Outline):
         self._spans: dict[tuple[int, int], Span] = {}
         self._matches: dict[re.Pattern[str], list[re.Match[str]]] = {}
         self._dependencies: dict[ir.Unparsed | None, Dependencies] = {}
-        self.errors: dict[int, str] = {}  # by the offset of the statement that could not be parsed
+        self._errors = set() if errors is None else errors
 
     @cached_property
     def vocabulary(self) -> bytes:
@@ -55,8 +62,9 @@ class Module(Outline):
             try:
                 statement.lowered = lower(self, statement)
             except BadSyntax as error:
-                self.errors[statement.start] = str(error)
-                statement.lowered = ir.Stmt(self, statement.start, statement.end)
+                statement.lowered = ir.Broken(self, statement.start, statement.end, str(error))
+        if type(statement.lowered) is ir.Broken:
+            self._errors.add((self.path, statement.start, statement.lowered.message))
         return statement.lowered
 
     def dependencies(self, function: ir.Unparsed | None) -> Dependencies:
@@ -113,6 +121,9 @@ class Module(Outline):
                 break
             block = self.children(statement)
         return found
+
+    def outermost_function(self, offset: int) -> ir.Unparsed | None:
+        return next((each for each in self.definitions_at(offset) if each.keyword == "def"), None)
 
     def _nests(self, function: ir.Unparsed) -> bool:
         return self.mask.count("def ", function.start, function.end) > 1

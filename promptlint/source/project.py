@@ -1,113 +1,145 @@
 """The questions that an evaluation may ask about a project.
 
-Each question is noted, so that a stored result can be checked by asking them again.
+Each question is noted with its answer, so that a stored result can be checked by asking them again.
 """
 
+import hashlib
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import accumulate
-from typing import Any
 
 from promptlint.source.files import ProjectFiles, Unreadable
 from promptlint.source.layout import Layout
 from promptlint.source.module import Module
 from promptlint.source.site import Document
 
-Question = tuple[str, ...]
+Question = tuple[str, ...]  # the name of the method that answers it, then its arguments
+Answer = tuple[str, ...]
 
 
 class Project:
     def __init__(self, files: ProjectFiles, texts: Mapping[str, str], vocabularies: Mapping[str, bytes]) -> None:
-        """`vocabularies` has the files that are searched for callers and subclasses: no test code."""
+        """`texts` and `vocabularies` have the Python files under check. Only these are searched for names."""
         self.files = files
-        self.asked: set[Question] = set()
+        self.syntax_errors: set[tuple[str, int, str]] = set()
+        self._asked: set[Question] = set()
         self._texts = texts
         self._vocabularies = vocabularies
         self._layout = Layout(files.root.name, files.python)
         self._documents: dict[str, Document | None] = {}
-        self._answers: dict[Question, Any] = {}
-
-    def answer(self, question: Question) -> Any:
-        self.asked.add(question)
-        if question not in self._answers:
-            self._answers[question] = getattr(self, f"_{question[0]}")(*question[1:])
-        return self._answers[question]
+        self._answers: dict[Question, Answer] = {}
 
     def document(self, path: str) -> Document | None:
         """Any text file of the project, by its path from the root."""
-        text = self.answer(("text", path))
+        self._asked.add(("digest", path))
         if path not in self._documents:
-            self._documents[path] = None if text is None else Document(path, text)
-            if path in self._texts:
-                self._documents[path] = module = Module(path, text, self.files.locate)
-                if path in self._vocabularies:
-                    module.vocabulary = self._vocabularies[path]
+            self._documents[path] = self._open(path)
         return self._documents[path]
 
     def module(self, path: str) -> Module | None:
         document = self.document(path)
         return document if isinstance(document, Module) else None
 
-    def paths_with(self, word: str) -> tuple[str, ...]:
-        return tuple(self.answer(("word", f" {word} ")))
+    def paths_with(self, word: str, pattern: str = "") -> Answer:
+        """The Python files that hold a word, and in whose text a pattern matches."""
+        return self._answer("matching", word, pattern)
 
     def search(self, word: str, pattern: str) -> Iterator[tuple[Module, re.Match[str]]]:
         """Matches in the code of every file that holds `word`."""
-        for path in self.answer(("matching", word, pattern)):
+        for path in self.paths_with(word, pattern):
             if module := self.module(path):
                 yield from ((module, found) for found in module.search(re.compile(pattern)))
 
     def resolve_import(self, name: str, importer: str, well_known: bool) -> str | None:
-        stem: str | None = self.answer(("import", name, importer, "known" if well_known else ""))
-        return stem
+        return next(iter(self._answer("import", name, importer, "known" if well_known else "")), None)
 
     def file_of(self, stem: str) -> str | None:
-        path: str | None = self.answer(("stem", stem))
-        return path
+        return next(iter(self._answer("stem", stem)), None)
 
-    def paths_like(self, pattern: str) -> tuple[str, ...]:
-        """The files whose path matches a shell pattern, in which `*` crosses folders."""
-        return tuple(self.answer(("like", pattern)))
+    def paths_like(self, pattern: str) -> Answer:
+        """The files, other than Python ones, whose path matches a shell pattern in which `*` crosses folders."""
+        return self._answer("like", pattern)
 
-    def syntax_errors(self) -> Iterator[tuple[str, int, str]]:
-        for path, document in self._documents.items():
-            if isinstance(document, Module):
-                yield from ((path, offset, message) for offset, message in document.errors.items())
+    def forget_questions(self) -> None:
+        self._asked.clear()
+        self.syntax_errors.clear()
+
+    def answers_given(self) -> list[tuple[Question, Answer]]:
+        return [(question, self._answer(*question)) for question in sorted(self._asked)]
+
+    def still_answers(self, question: Question, answer: Answer, changed: Set[str]) -> bool:
+        """Whether an answer holds, given that only these Python files under check have changed, come or gone."""
+        kind, subject = question[:2]
+        if kind == "matching":
+            needle, search = _spaced(subject), lambda path: re.search(question[2], self._texts[path])
+            now = {path for path in changed if needle in self._vocabularies.get(path, b"") and search(path)}
+            return now == changed & set(answer)
+        if kind == "digest" and subject in self._texts and subject not in changed:
+            return True
+        return self._answer(*question) == answer
+
+    def _answer(self, *question: str) -> Answer:
+        self._asked.add(question)
+        if question not in self._answers:
+            self._answers[question] = tuple(getattr(self, f"_{question[0]}")(*question[1:]))
+        return self._answers[question]
+
+    def _open(self, path: str) -> Document | None:
+        is_python = path.endswith((".py", ".ipynb"))
+        if is_python and path not in self._texts and not self.files.skips(path):
+            return None
+        try:
+            text = self._texts[path] if path in self._texts else self.files.read(path)
+        except Unreadable:
+            return None
+        if not is_python:
+            return Document(path, text)
+        module = Module(path, text, self.files.locate, self.syntax_errors)
+        if path in self._vocabularies:
+            module.vocabulary = self._vocabularies[path]
+        return module
 
     @cached_property
     def _index(self) -> tuple[bytes, list[int], list[str]]:
         words = self._vocabularies.values()
         return b"".join(words), list(accumulate(map(len, words))), list(self._vocabularies)
 
-    def _word(self, needle: str) -> list[str]:
-        everything, ends, paths = self._index
-        found, at, wanted = [], 0, needle.encode(errors="replace")
-        while (at := everything.find(wanted, at)) >= 0 and at < len(everything):
-            number = bisect_right(ends, at)
-            found.append(paths[number])
-            at = ends[number]
-        return found
+    def _matching(self, word: str, pattern: str) -> Iterator[str]:
+        if pattern:
+            search = re.compile(pattern).search
+            yield from (path for path in self._holders(word) if search(self._texts[path]))
+        else:
+            yield from self._holders(word)
 
-    def _matching(self, word: str, pattern: str) -> list[str]:
-        search = re.compile(pattern).search
-        return [path for path in self._word(f" {word} ") if search(self._texts[path])]
+    def _holders(self, word: str) -> Answer:
+        if ("holders", word) not in self._answers:
+            everything, ends, paths = self._index
+            found, at, needle = [], 0, _spaced(word)
+            while (at := everything.find(needle, at)) >= 0:
+                number = bisect_right(ends, at)
+                found.append(paths[number])
+                at = ends[number]
+            self._answers["holders", word] = tuple(found)
+        return self._answers["holders", word]
 
-    def _text(self, path: str) -> str | None:
-        if path in self._texts or path.endswith((".py", ".ipynb")):
-            return self._texts.get(path)
-        try:
-            return self.files.read(path)
-        except Unreadable:
-            return None
+    def _digest(self, path: str) -> Iterator[str]:
+        if document := self.document(path):
+            yield hashlib.sha256(document.text.encode(errors="replace")).hexdigest()
 
-    def _import(self, name: str, importer: str, well_known: str) -> str | None:
-        return self._layout.resolve(name, importer, bool(well_known))
+    def _import(self, name: str, importer: str, well_known: str) -> Iterator[str]:
+        if (stem := self._layout.resolve(name, importer, bool(well_known))) is not None:
+            yield stem
 
-    def _stem(self, stem: str) -> str | None:
-        return self._layout.file_of(stem)
+    def _stem(self, stem: str) -> Iterator[str]:
+        if (path := self._layout.file_of(stem)) is not None:
+            yield path
 
-    def _like(self, pattern: str) -> list[str]:
-        return [path for path in self.files.others if fnmatchcase(path, pattern)]
+    def _like(self, pattern: str) -> Iterator[str]:
+        return (path for path in self.files.others if fnmatchcase(path, pattern))
+
+
+def _spaced(word: str) -> bytes:
+    return f" {word} ".encode(errors="replace")

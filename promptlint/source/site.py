@@ -1,8 +1,10 @@
 """Places as offsets. Lines and columns are worked out only for what is reported."""
 
 from bisect import bisect_right
+from collections.abc import Hashable
 from functools import cached_property
 from itertools import accumulate
+from typing import Any
 
 from msgspec import Struct
 
@@ -15,6 +17,7 @@ class Document:
     def __init__(self, path: str, text: str) -> None:
         self.path = path
         self.text = text
+        self.parsed: dict[Hashable, Any] = {}  # the templates and the data that its strings were read as
 
     @cached_property
     def line_starts(self) -> list[int]:

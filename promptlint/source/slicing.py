@@ -19,6 +19,7 @@ _CHANGED_IN_PASSING = re.compile(r"(\w+)\s*:=|((?:self\.)?\w+)\.(?:pop|setdefaul
 _HEADER_TARGETS = re.compile(r"\bfor\s(.*?)\sin\b|\bas\s+(\w+)|^case\s(.*)", re.S)
 _ALIASING = re.compile(r"\s*(?:await\s+)?[\w.]+(?:\[|\.get\(|\.setdefault\(|\s*$|\s+(?:or|if)\b)|\s*(?:next|cast)\(")
 _NOISE = re.compile(r'[rRbB]?"+\s*$|(?:self\.)?_*(?:log(?:ger|ging)?|LOG(?:GER)?|warnings)\.\w+\(|print\(|log_\w+\(')
+_LIST_METHOD = re.compile(r"((?:self\.)?\w+)[\w.\[\]\"-]*\.(?:append|extend|insert|add|update|sort)\(")
 _JUMP = re.compile(r"(?:return|raise|break|continue)\b")
 _KEYWORDS = frozenset({"self", "if", "else", "for", "in", "is", "not", "and", "or", "None", "True", "False", "await"})
 
@@ -69,10 +70,17 @@ class Dependencies:
             if node.statement.start not in kept:
                 kept.add(node.statement.start)
                 todo += self._nodes if "locals" in node.reads else [node.parent] if node.parent else []
+                for name in () if node.writes is node.reads else node.writes:  # and what decorators add to it
+                    todo += (each for each in self._writers[name] if each.statement.name not in ("", name))
                 for name in node.reads - needed:
                     needed.add(name)
                     todo += (writer for writer in self._writers.get(name, ()) if writer.statement.start < last)
         return frozenset(kept)
+
+    def written_in(self, start: int, end: int) -> set[str]:
+        """The names that the statements in a stretch may bind, or whose objects they may change."""
+        inside = [node for node in self._nodes if start <= node.statement.start < end]
+        return set().union(*(node.writes for node in inside))
 
     def _add(self, statement: Unparsed, parent: _Node | None) -> None:
         module, start, end = self._module, statement.start, statement.end
@@ -103,7 +111,8 @@ class Dependencies:
                 self._bind(node, names)
             self._changes_in_passing(node, start, end)
         elif statement.keyword != "return":
-            node.writes, node.stores = node.reads, True
+            method = _LIST_METHOD.match(module.mask, start, end)
+            node.writes, node.stores = {method[1]} if method else node.reads, True
 
     def _bind(self, node: _Node, names: set[str]) -> None:
         node.writes |= names

@@ -1,19 +1,24 @@
-"""Finds every request of a project."""
+"""Finds every request of a project.
 
+Evaluation starts at each function whose text may send or build a prompt. Where what is sent depends on the
+function's arguments, the next wave evaluates its callers.
+"""
+
+import gc
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
-from promptlint.clients.triggers import Triggers
 from promptlint.config import Config
 from promptlint.prompt import FileError, Survey
-from promptlint.source.files import ProjectFiles, Unreadable
-from promptlint.source.layout import is_test
-from promptlint.source.module import Module
-from promptlint.source.project import Project
-from promptlint.survey import roots
+from promptlint.source.files import ProjectFiles
 from promptlint.survey.outcome import Outcome, Root, best_views
+from promptlint.survey.run import Run
+from promptlint.survey.store import Store, Task
 
 MAX_WAVES = 5
+_WAVES_FOR_EVIDENCE = 2  # how far out we go for a prompt that is already seen, to learn more about its values
+_MARKERS = (b"cache_control", b"cachePoint", b"prompt_cache_breakpoint")
 
 
 def survey(
@@ -24,46 +29,49 @@ def survey(
     workers: int | None = None,
     on_progress: Callable[[int, int], None] | None = None,
 ) -> Survey:
-    sys.setrecursionlimit(20000)
-    texts, vocabularies, errors = {}, {}, {}
-    for path in files.python:
-        skipped = is_test(path) and not any(
-            is_test(name + "/") or name == path for name in files.named if path == name or path.startswith(name + "/")
-        )
-        try:
-            module = Module(path, files.read(path), files.locate)
-        except Unreadable as error:
-            if not skipped:
-                errors[path] = str(error)
-            continue
-        if not skipped and (problem := module.screen()):
-            errors[path] = problem
-            continue
-        texts[path] = module.text
-        if not skipped:
-            vocabularies[path] = module.vocabulary
-    project, triggers = Project(files, texts, vocabularies), Triggers(config)
-    todo: dict[Root, frozenset[str]] = {}
-    for path, words in vocabularies.items():
-        if triggers.may_match(words) and (seeded := project.module(path)):
-            todo |= dict.fromkeys((roots.root_at(seeded, at) for at in triggers.seeds(seeded)), frozenset())
-    outcomes: dict[Root, Outcome] = {}
-    hints = dict(todo)
-    for wave in range(MAX_WAVES):
-        done = {root: roots.evaluate(project, config, triggers, root, wrappers) for root, wrappers in todo.items()}
-        outcomes |= done
-        before, todo = dict(hints), {}
-        for root, outcome in done.items():
-            for caller in outcome.callers if outcome.passes_on or wave < 2 else ():
-                if outcome.name not in before.get(caller, ()) and not (
-                    caller in outcomes and any(root in each.through for each in outcomes[caller].found)
-                ):
-                    todo[caller] = hints[caller] = hints.get(caller, frozenset()) | before[root] | {outcome.name}
-    for path, _, message in sorted(project.syntax_errors()):
-        errors.setdefault(path, message)
-    sets_markers = any(
-        word in words
-        for words in vocabularies.values()
-        for word in (b"cache_control", b"cachePoint", b"prompt_cache_breakpoint")
-    )
-    return Survey(best_views(outcomes), tuple(FileError(*each) for each in sorted(errors.items())), sets_markers)
+    with _deep_and_unswept():
+        run = Run(files, config, Store(files.root, config) if use_cache else None, workers)
+        wrappers = {Root(path, start): frozenset[str]() for path, scan in run.scans.items() for start in scan.roots}
+        outcomes: dict[Root, Outcome] = {}
+        todo = set(wrappers)
+        with run:
+            for wave in range(MAX_WAVES):
+                tasks = [Task(root, tuple(sorted(wrappers[root]))) for root in sorted(todo)]
+                for task, outcome in run.evaluate(tasks):
+                    outcomes[task.root] = outcome
+                    if on_progress:
+                        on_progress(len(outcomes), len(wrappers))
+                todo = _next_wave(tasks, outcomes, wrappers, wave < _WAVES_FOR_EVIDENCE)
+        errors = {path: scan.problem for path, scan in run.scans.items() if scan.problem}
+        for path, _, message in sorted(error for outcome in outcomes.values() for error in outcome.errors):
+            errors.setdefault(path, message)
+        sets_markers = any(marker in scan.vocabulary for scan in run.scans.values() for marker in _MARKERS)
+        return Survey(best_views(outcomes), tuple(FileError(*each) for each in sorted(errors.items())), sets_markers)
+
+
+def _next_wave(
+    tasks: list[Task], outcomes: dict[Root, Outcome], wrappers: dict[Root, frozenset[str]], for_evidence: bool
+) -> set[Root]:
+    """The callers that have not yet been evaluated through the function they call."""
+    todo, before = set(), dict(wrappers)
+    for task in tasks:
+        outcome = outcomes[task.root]
+        for caller in outcome.callers if outcome.passes_on or for_evidence else ():
+            reached = caller in outcomes and any(task.root in found.through for found in outcomes[caller].found)
+            if not reached and outcome.name not in before.get(caller, ()):
+                wrappers[caller] = wrappers.get(caller, frozenset()).union(task.wrappers, [outcome.name])
+                todo.add(caller)
+    return todo
+
+
+@contextmanager
+def _deep_and_unswept() -> Iterator[None]:
+    """Evaluation recurses with the code that it reads, and makes objects faster than they are worth sweeping."""
+    limit, thresholds = sys.getrecursionlimit(), gc.get_threshold()
+    sys.setrecursionlimit(max(limit, 6000))
+    gc.set_threshold(200_000, 100, 100)
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(limit)
+        gc.set_threshold(*thresholds)

@@ -28,6 +28,7 @@ class Outcome(Struct, frozen=True, array_like=True):
     passes_on: bool = False  # it sends what it is given
     callers: tuple[Root, ...] = ()  # empty where they could tell us nothing more
     entered: tuple[Root, ...] = ()
+    errors: tuple[tuple[str, int, str], ...] = ()  # statements that could not be parsed: path, offset, message
 
 
 def best_views(outcomes: Mapping[Root, Outcome]) -> tuple[Request, ...]:
@@ -77,4 +78,4 @@ def _landmarks(request: Request) -> Iterator[Span]:
                 yield Span(part.span.path, part.span.end_line, 0, 0, 0, cell=part.span.cell)
             elif isinstance(part, Hole) and (part.origin.kind.is_generated or part.origin.kind.is_order):
                 yield part.origin.span
-    yield from (parameter.span for parameter in request.parameters if request.assumed or "cache_key" in parameter.name)
+    yield from (parameter.span for parameter in request.parameters if "cache_key" in parameter.name)

@@ -1,16 +1,19 @@
 """Evaluates one function, on its own, and says whose callers to look at next."""
 
+import os
 import re
 from collections.abc import Iterator
 
+from promptlint.clients.assembly import opaque
 from promptlint.clients.recorder import Recorder
 from promptlint.clients.triggers import Triggers
 from promptlint.config import Config
 from promptlint.flow import classes, entry
-from promptlint.flow.machine import Machine
+from promptlint.flow.machine import FUEL, OUT_OF_STEPS, STEPS, Exhausted, Machine
 from promptlint.source import ir
 from promptlint.source.module import Module
 from promptlint.source.project import Project
+from promptlint.source.site import Site
 from promptlint.survey.outcome import Found, Outcome, Root
 
 MAX_CALLERS = 200
@@ -18,29 +21,46 @@ _FEW_DEFINITIONS = 3
 
 
 def root_at(module: Module, offset: int) -> Root:
-    definition = entry.outermost_function(module, offset)
+    definition = module.outermost_function(offset)
     return Root(module.path, definition.start if definition else -1)
 
 
 def evaluate(project: Project, config: Config, triggers: Triggers, root: Root, wrappers: frozenset[str]) -> Outcome:
     module = project.module(root.path)
     assert module is not None
-    definition = entry.outermost_function(module, root.start) if root.start >= 0 else None
+    definition = module.outermost_function(root.start) if root.start >= 0 else None
     recorder = Recorder(config, triggers)
     m = Machine(project, recorder, module, wrappers)
-    entry.run_root(m, module, definition)
-    recorder.finish(m)
+    lost = ""
+    try:
+        entry.run_root(m, module, definition)
+        recorder.finish(m)
+    except (Exhausted, RecursionError):
+        lost = OUT_OF_STEPS
+    except Exception as error:
+        if os.environ.get("PROMPTLINT_DEBUG"):
+            raise
+        lost = f"promptlint failed on this function ({type(error).__name__}), please report that"
+    seen = [each for each, _ in recorder.found]
     found = {each.request: Found(each.request, tuple(map(_root_of, through))) for each, through in recorder.found}
-    passes_on = any(each.passes_on and not each.request.assumed for each, _ in recorder.found)
-    is_open = recorder.returns_prompt or any(
-        each.needs_callers or each.passes_on and each.request.blocks[0].section == "system"
-        for each, _ in recorder.found
-    )
-    callers = (
-        sorted(set(_callers(m, module, definition)))[:MAX_CALLERS] if definition and (passes_on or is_open) else []
-    )
+    for at in triggers.sends_at(module) if lost else ():
+        request = opaque(Site(module, at, at + 1), lost)
+        if root_at(module, at) == root and all(each.span.line != request.span.line for each in found):
+            found[request] = Found(request, ())
+    passes_on = any(each.passes_on and not each.request.assumed for each in seen)
+    is_open = recorder.returns_prompt or any(each.needs_callers for each in seen)
+    m.fuel, m.steps = FUEL, STEPS
+    callers = sorted(set(_callers(m, module, definition))) if definition and (passes_on or is_open) else []
     entered = tuple(sorted({_root_of(each) for each in m.entered}))
-    return Outcome(tuple(found.values()), _called_as(module, definition), passes_on, tuple(callers), entered)
+    name = _called_as(module, definition)
+    return Outcome(
+        tuple(found.values()),
+        name,
+        passes_on,
+        tuple(callers[:MAX_CALLERS]),
+        entered,
+        tuple(sorted(project.syntax_errors)),
+    )
 
 
 def _root_of(function: ir.Stmt) -> Root:
@@ -62,13 +82,11 @@ def _callers(m: Machine, module: Module, function: ir.Unparsed) -> Iterator[Root
     )
     related: set[str] | None = None
     if not is_method:
-        related = {module.path, *project.answer(("matching", name, rf"import[^\n(]*(?:\([^)]*)?\b{name}\b|\.{name}\b"))}
-    elif len(project.answer(("matching", name, rf"def {name}\("))) > _FEW_DEFINITIONS or not classes.is_distinctive(
-        name
-    ):
+        related = {module.path, *project.paths_with(name, rf"import[^\n(]*(?:\([^)]*)?\b{name}\b|\.{name}\b")}
+    elif len(project.paths_with(name, rf"def {name}\(")) > _FEW_DEFINITIONS or not classes.is_distinctive(name):
         family = classes.own_classes(m, classes.class_at(m, module, around[-2]))
         related = {path for cls in family for path in project.paths_with(cls.definition.name)}
-    for path in project.answer(("matching", name, pattern)):
+    for path in project.paths_with(name, pattern):
         if (related is None or path in related) and (caller := project.module(path)):
             for found in caller.search(re.compile(pattern)):
                 root = root_at(caller, found.start())
