@@ -12,7 +12,7 @@ from types import ModuleType
 
 from promptlint.caching.witness import Witness
 from promptlint.config import Config
-from promptlint.prompt import Finding, Hole, Origin, Repair, Request, Severity, Span, Step, Survey, Tokens
+from promptlint.prompt import Finding, Hole, Kind, Origin, Repair, Request, Severity, Span, Step, Survey, Tokens
 
 MAX_TRACE_STEPS = 8
 WORST_FIRST: tuple[Severity, ...] = ("error", "warning", "info")
@@ -82,7 +82,17 @@ def rule(name: str, *, rank: int = 1000) -> Callable[[RequestCheck], Rule]:
 
 def story(hole: Hole) -> tuple[Step, ...]:
     """The steps from a value's origin to its place in the prompt."""
-    born = Step(hole.origin.span, f"{hole.origin.description} comes from here")
+    kind = hole.origin.kind
+    verb = (
+        "is read"
+        if kind is Kind.CLOCK
+        else "is made"
+        if kind.is_generated
+        else "arises"
+        if kind.is_order
+        else "comes from"
+    )
+    born = Step(hole.origin.span, f"{hole.origin.description} {verb} here")
     if any(step.span == hole.span for step in hole.trace):
         return (born, *hole.trace)
     return (born, *hole.trace, Step(hole.span, "it enters the request here"))

@@ -9,13 +9,18 @@ from promptlint.rule import Fault, rule
 
 from ._wording import misplaced
 
+SMALLEST_LOSS = 64  # tokens
+
 
 @rule("dynamic-before-static", rank=60)
 def check(witness: Witness) -> Iterator[Fault]:
     for row in witness.rows:
         hole, stranded = row.worst.hole, row.start.size_after
-        if hole.origin.kind is not Kind.DATA:
+        # A reply or a tool's result is a turn of the conversation, which can't be moved.
+        if hole.origin.kind is not Kind.DATA or row.worst.block.role in ("assistant", "tool"):
             continue
+        if witness.request.assumed and not witness.layout.size:
+            continue  # with no text of its own, this only converts somebody else's messages
         each_request = hole.lifetime is Lifetime.REQUEST
         # Data that lasts a session only splits the cache, so a small loss is not worth a word.
         enough = LABEL_SIZE if each_request else WORTHWHILE_TOKENS * FEWEST_BYTES_PER_TOKEN
@@ -23,5 +28,6 @@ def check(witness: Witness) -> Iterator[Fault]:
         if not (strands_text or (each_request and witness.layout.history)):
             continue
         loss = witness.loss(row.start)
-        if loss.gain > 0 and (each_request or loss.static >= WORTHWHILE_TOKENS):
+        least = SMALLEST_LOSS if each_request else WORTHWHILE_TOKENS
+        if loss.gain >= least:
             yield misplaced(witness, row, loss, witness.severity(loss, proven=hole.proven and each_request))

@@ -7,7 +7,7 @@ from zlib import crc32
 
 from promptlint.caching.prefix import common_prefix_len
 from promptlint.caching.witness import Witness
-from promptlint.prompt import Hole, Span, Step, Text, Tokens
+from promptlint.prompt import Hole, Step, Text, Tokens
 from promptlint.rule import Fault, project_rule
 
 FEW_WORDS = 12
@@ -17,15 +17,16 @@ _SENTENCE = re.compile(r"[^.\n\u3002]{40,}")
 
 @project_rule("prefix-near-miss", rank=130)
 def check(witnesses: Sequence[Witness]) -> Iterator[Fault]:
-    texts: dict[tuple[str | None, str], Witness] = {}
+    texts: dict[tuple[tuple[str | None, ...], str], Witness] = {}
     for witness in witnesses:
         if witness.layout.history or witness.may_reach_minimum(witness.layout.shared_size):
-            texts.setdefault((witness.request.model, _opening(witness)), witness)
+            target = (witness.contract.platform, witness.request.model or witness.request.api)
+            texts.setdefault((target, _opening(witness)), witness)
     # Each text is compared only with the first that has its fingerprint, so the work grows with their number.
     firsts: dict[tuple[object, ...], tuple[str, Witness]] = {}
-    for (model, text), witness in texts.items():
+    for (target, text), witness in texts.items():
         has_tools = any(block.section == "tools" for block in witness.layout.head)
-        other_text, other = firsts.setdefault((model, has_tools, _fingerprint(witness, text)), (text, witness))
+        other_text, other = firsts.setdefault((target, has_tools, _fingerprint(witness, text)), (text, witness))
         same_call = (other.request.span, other.request.callers) == (witness.request.span, witness.request.callers)
         if not same_call and _nearly_equal(other_text, text, to_the_end=_shares_history(witness, other)):
             yield from _fault(witness, other, common_prefix_len(text, other_text))
@@ -37,7 +38,7 @@ def _opening(witness: Witness) -> str:
 
 
 def _spelling(part: Text | Hole) -> str:
-    return part.text if isinstance(part, Text) else f"{{{part.origin.description}}}"
+    return part.text if isinstance(part, Text) else "{}"
 
 
 def _fingerprint(witness: Witness, text: str) -> object:
@@ -61,36 +62,39 @@ def _nearly_equal(first: str, second: str, *, to_the_end: bool) -> bool:
     """Whether the texts, a few words after they part, agree for a long run, or up to a history that they share."""
     start = common_prefix_len(first, second)
     one, two = (text[start:].lower().split(maxsplit=LONG_RUN + FEW_WORDS + 1) for text in (first, second))
+    equal_words = first.count(" ", 0, start)
     for skip_one, skip_two in product(range(FEW_WORDS + 1), repeat=2):
         run = one[skip_one : skip_one + LONG_RUN]
-        mostly_equal = len(first[:start].split()) + len(run) > 2 * max(skip_one, skip_two)
+        mostly_equal = equal_words + len(run) > 2 * max(skip_one, skip_two)
         if (len(run) == LONG_RUN or (to_the_end and mostly_equal)) and run == two[skip_two : skip_two + LONG_RUN]:
             return True
     return False
 
 
 def _fault(witness: Witness, other: Witness, offset: int) -> Iterator[Fault]:
+    here, there = _part_at(witness, offset), _part_at(other, offset)
+    # A value may well equal the other's text.
+    if not (isinstance(here, Text) and isinstance(there, Text)):
+        return
     across = witness.compare(other.render(other.sampler(second=False)), witness.render(witness.sampler()))
     achievable = witness.repaired().read
     if achievable > across.read:
         yield Fault(
             witness,
             "info",
-            _place(witness, offset),
+            here.span or witness.request.span,
             "this prompt nearly equals another one to the same model, but differs too early to share its cache",
             "build the start of both from one constant, and put what differs after it",
             "differs here",
-            [Step(_place(other, offset), "the other prompt is written here")],
+            [Step(there.span or other.request.span, "the other prompt is written here")],
             tokens=Tokens(across.read, achievable, max(across.total, achievable), exact=False),
         )
 
 
-def _place(witness: Witness, offset: int) -> Span:
-    """The span of the part that holds a character of the opening."""
-    span = None
+def _part_at(witness: Witness, offset: int) -> Text | Hole | None:
+    """The part that holds a character of the opening."""
     for part in witness.layout.shared_parts:
-        span = part.span
         offset -= len(_spelling(part))
         if offset < 0:
-            break
-    return span or witness.request.span
+            return part
+    return None
