@@ -203,13 +203,6 @@ def _dumps(m: "Machine", arguments: Arguments, callee: Unknown) -> Value:
     return m.later(arguments.get(0, "obj") or NONE, "", arguments.site, dumped)
 
 
-@models("json.loads")
-def _loads(m: "Machine", arguments: Arguments, callee: Unknown) -> Value | None:
-    text = m.resolve(arguments.get(0) or NONE)
-    original = m.memo.get(("dumped", text))
-    return original and containers.copy(m, original, arguments.site, 8)
-
-
 class Partial(Native):
     function: Value
     given: Arguments

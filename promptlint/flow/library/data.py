@@ -1,0 +1,146 @@
+"""Loading JSON, TOML, YAML and front matter."""
+
+import re
+from typing import TYPE_CHECKING
+
+from promptlint.flow import containers
+from promptlint.flow.library import models, paths
+from promptlint.flow.library.files import OpenFile, read_text
+from promptlint.flow.library.patches import Source, source_of
+from promptlint.flow.text import concat
+from promptlint.flow.values import NONE, Arguments, Const, Table, Unknown, Value, constant, items_of
+from promptlint.source import data
+from promptlint.source.patchwork import PLACEHOLDER, Patchwork
+from promptlint.source.site import Site
+
+if TYPE_CHECKING:
+    from promptlint.flow.machine import Machine
+
+_AT_ONCE = 400  # values that are converted before the rest is put off
+_FRONT_MATTER = re.compile(r"\s*+---+ *\n(.*?)^---+ *$", re.S | re.M)
+
+
+class _Converter:
+    """Turns a tree into one evaluation's values. Branches that a tree shares cost nothing until they are used."""
+
+    def __init__(self, m: "Machine", source: Source, whole: Site, is_exact: bool, label: str) -> None:
+        self.m, self.source, self.whole, self.is_exact, self.label = m, source, whole, is_exact, label
+        self.left = 0
+
+    def start(self, tree: data.Tree) -> Value:
+        self.left = _AT_ONCE
+        return self.convert(tree)
+
+    def site(self, string: data.String) -> Site:
+        whole = self.whole
+        return (
+            Site(whole.file, whole.start + string.start, whole.start + string.end)
+            if self.is_exact and string.end
+            else whole
+        )
+
+    def child(self, tree: data.Tree) -> Value:
+        if self.left <= 0 and isinstance(tree, dict | list):
+            return self.m.lazy("", self.whole, lambda: self.start(tree))
+        return self.convert(tree)
+
+    def convert(self, tree: data.Tree) -> Value:
+        m = self.m
+        if isinstance(tree, data.String):
+            return self.text(tree.text, self.site(tree))
+        if not isinstance(tree, dict | list):
+            return Const(tree, self.whole)
+        if len(tree) > containers.MAX_ITEMS or m.steps <= 0:
+            return Unknown("", self.whole)
+        self.left -= len(tree) + 1
+        m.steps -= 1 + len(tree) // 8
+        if isinstance(tree, list):
+            return items_of(map(self.child, tree), m.context, self.whole)
+        sites = {key: self.site(each) for key, each in tree.items() if isinstance(each, data.String)}
+        entries = {key: self.child(each) for key, each in tree.items()}
+        return Table(entries, m.context, next(iter(sites.values()), self.whole), sites=sites, label=self.label)
+
+    def text(self, text: str, site: Site) -> Value:
+        if self.source.is_known:
+            return Const(text, site)
+        values, parts = self.source.values, PLACEHOLDER.split(text)
+        pieces = [values[int(part[:9]) % len(values)] if n % 2 else Const(part, site) for n, part in enumerate(parts)]
+        return concat(pieces, site)
+
+
+def load(m: "Machine", text: Value, language: str, site: Site, label: str = "") -> Value:
+    """Parsed text. With a `label`, the keys of its dicts are attributes too."""
+
+    def parse(patchwork: Patchwork) -> tuple[data.Tree | data.BadData, Site, Site | None]:
+        return data.parse(patchwork.text, language), patchwork.site, patchwork.site.find(patchwork.text)
+
+    def one(text: Value) -> Value:
+        source = source_of(m, text.text if isinstance(text, OpenFile) else text, site)
+        if source is None:
+            return Unknown("load", site, (text,))
+        tree, whole, exact = source.parsed(language, parse)
+        if isinstance(tree, data.BadData):
+            why = f"{whole.file.path} can't be read as {language.upper()}: {tree}"
+            return Unknown("load", site, (text,), why=why if source.is_known else "")
+        if not tree and whole.file is not site.file:
+            return Unknown("load", site)  # an empty file is a place where the program keeps its state
+        return _Converter(m, source, exact or whole, exact is not None, label).start(tree)
+
+    return m.each(text, one)
+
+
+def _loaded(m: "Machine", arguments: Arguments, callee: Unknown, language: str) -> Value | None:
+    given = m.resolve(arguments.get(0, "stream", "s", "fp", "f") or NONE)
+    if callee.name == "load" and callee.path.startswith(("toml.", "ruamel.")) and not isinstance(given, OpenFile):
+        # These take a path too.
+        if isinstance(given, Unknown) or "\n" not in (constant(given, str) or "\n"):
+            given = m.resolve(read_text(m, given, arguments.site))
+    return None if isinstance(given, Unknown) else load(m, given, language, arguments.site)
+
+
+@models("json.load", "json.loads", "orjson.loads", "ujson.load", "ujson.loads", "json5.load", "json5.loads")
+def _json(m: "Machine", arguments: Arguments, callee: Unknown) -> Value | None:
+    if original := m.memo.get(("dumped", m.resolve(arguments.get(0) or NONE))):
+        return containers.copy(m, original, arguments.site, 8)
+    return _loaded(m, arguments, callee, "json")
+
+
+@models(
+    *(f"{each}.{name}" for each in ("tomllib", "tomli", "toml", "tomlkit", "rtoml") for name in ("load", "loads")),
+    "tomlkit.parse",
+)
+def _toml(m: "Machine", arguments: Arguments, callee: Unknown) -> Value | None:
+    return _loaded(m, arguments, callee, "toml")
+
+
+@models("yaml.safe_load", "yaml.load", "yaml.full_load", "yaml.unsafe_load", "ruamel.yaml.YAML().load")
+def _yaml(m: "Machine", arguments: Arguments, callee: Unknown) -> Value | None:
+    return _loaded(m, arguments, callee, "yaml")
+
+
+@models("omegaconf.OmegaConf.load")
+def _omegaconf(m: "Machine", arguments: Arguments, callee: Unknown) -> Value:
+    site = arguments.site
+    return load(m, read_text(m, arguments.get(0) or NONE, site), "yaml", site, "DictConfig")
+
+
+@models("frontmatter.load", "frontmatter.loads", "frontmatter.parse")
+def _front_matter(m: "Machine", arguments: Arguments, callee: Unknown) -> Value:
+    site, given = arguments.site, m.resolve(arguments.get(0) or NONE)
+    if isinstance(given, OpenFile):
+        given = given.text
+    elif callee.name == "load":
+        given = read_text(m, given, site)
+
+    def post(whole: Value) -> Value:
+        if not isinstance(whole, Const) or not isinstance(text := whole.value, str):
+            return paths.result_of(callee, arguments)
+        found = _FRONT_MATTER.match(text)
+        metadata = load(m, Const(found[1], whole.site), "yaml", site) if found else Table({}, m.context, site)
+        content = Const(text[found.end() if found else 0 :].strip(), whole.site)
+        if callee.name == "parse":
+            return items_of([metadata, content], m.context, site, "tuple")
+        entries = metadata.entries if isinstance(metadata, Table) else {}
+        return Table({**entries, "content": content, "metadata": metadata}, m.context, site, label="Post")
+
+    return m.each(given, post)

@@ -1,0 +1,275 @@
+"""Evaluates the expressions that Jinja adds to the IR. An undefined variable is `MISSING`."""
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
+
+from promptlint.flow import calls, containers, expressions, loops
+from promptlint.flow.library import jinja_filters
+from promptlint.flow.library.jinja_loaders import template_source
+from promptlint.flow.library.patches import source_of
+from promptlint.flow.library.sources import clock
+from promptlint.flow.scopes import Frame, Variables
+from promptlint.flow.text import join, literal, map_literals, place
+from promptlint.flow.values import (
+    EMPTY,
+    MISSING,
+    TRUE,
+    Arguments,
+    Closure,
+    Const,
+    Item,
+    Items,
+    Loop,
+    Native,
+    Placed,
+    Table,
+    Unknown,
+    Value,
+    constant,
+)
+from promptlint.source import ir
+from promptlint.source import jinja_nodes as jinja
+from promptlint.source.patchwork import Patchwork
+from promptlint.source.site import Site
+
+if TYPE_CHECKING:
+    from promptlint.flow.machine import Machine
+
+Setup = dict[str, Value]  # an environment's options, its loader, and its tables of globals, filters and tests
+MAX_STEPS = 12_000  # for one loop, include or macro call
+TOO_MUCH = "a template's loop, include or macro takes too many steps"
+_RENDERING = "<rendering>"
+_SWITCHES = ("trim_blocks", "lstrip_blocks", "keep_trailing_newline")
+_DELIMITERS = (
+    *(f"{kind}_{side}_string" for kind in ("block", "variable", "comment") for side in ("start", "end")),
+    "line_statement_prefix",
+    "line_comment_prefix",
+)
+_BUILTINS = {"range": "builtins.range", "dict": "builtins.dict", "namespace": "types.SimpleNamespace"}
+_CLOCKS = ("now", "utcnow", "strftime_now", jinja.NOW_TAG)
+
+
+class Rendering(Native):
+    """What the code of one template sees besides its own variables."""
+
+    values: Table
+    setup: Setup
+    site: Site  # the call that renders
+    pieces: list[Value] = []
+    blocks: dict[str, list[tuple[ir.Function, list[Value]]]] = {}  # a child's first, each with its template's pieces
+
+    def registry(self, m: "Machine", name: str) -> Table:
+        table = m.resolve(self.setup[name])
+        return table if isinstance(table, Table) else Table({}, m.context, self.site)
+
+
+class UnseenClock(Native):
+    """A global such as `now`, which a template calls and which is registered out of our sight."""
+
+    name: str
+    pattern: Value | None
+
+    def method(self, m: "Machine", name: str, arguments: Arguments) -> Value | None:
+        now, site = clock(m, arguments.site), arguments.site
+        pattern = (arguments.get(0) or self.pattern) if self.name in ("strftime_now", jinja.NOW_TAG) else None
+        return m.call_method(now, "strftime", Arguments(site, [pattern])) if pattern else now
+
+
+def render(m: "Machine", source: Value, values: Table, setup: Setup, site: Site) -> Value:
+    frame = Frame(m.frame.namespace, None, m.context)
+    return m.quietly(m.context, lambda: _run(m, source, Rendering(values, setup, site), site), frame)
+
+
+def _run(m: "Machine", source: Value, rendering: Rendering, site: Site, exports: bool = False) -> Value:
+    """Run a template, which sees the variables of the current frame."""
+    setup = rendering.setup
+    options: dict[str, Any] = {name: True for name in _SWITCHES if name in setup and constant(m.resolve(setup[name]))}
+    options |= {name: text for name in _DELIMITERS if (text := literal(m, setup.get(name)))}
+
+    def lower(patchwork: Patchwork) -> jinja.Parsed | str:
+        from promptlint.source.jinja_lowering import lower_template
+
+        parsed = lower_template(patchwork, options)
+        return (
+            f"a template in {patchwork.site.file.path} can't be read: {parsed}" if isinstance(parsed, str) else parsed
+        )
+
+    def one(text: Value) -> Value:
+        if (known := source_of(m, text, site)) is None:
+            return Unknown("render", site, (text, rendering.values))
+        parsed = known.parsed(("jinja", *options.items()), lower)
+        if isinstance(parsed, str):
+            return Unknown("render", site, (text, rendering.values), why=parsed)
+        blocks = dict(rendering.blocks)
+        for name, block in parsed.blocks.items():
+            blocks[name] = [*blocks.get(name, ()), (block, known.values)]
+        variables: Variables = {_RENDERING: replace(rendering, pieces=known.values, blocks=blocks)}
+        return m.invoke(_closure(m, parsed.exports if exports else parsed.text, variables), Arguments(site))
+
+    return m.each(source, one)
+
+
+def _closure(m: "Machine", function: ir.Function, variables: Variables) -> Closure:
+    frame = Frame(m.frame.namespace, m.frame, m.context)
+    frame.variables = variables
+    return Closure(function, frame, decorated=True)
+
+
+def _local(m: "Machine", name: str) -> Value | None:
+    frame: Frame | None = m.frame
+    while frame and name not in frame.variables:
+        frame = frame.parent
+    return frame.variables[name] if frame else None
+
+
+def _rendering(m: "Machine") -> Rendering:
+    rendering = _local(m, _RENDERING)
+    assert isinstance(rendering, Rendering)
+    return rendering
+
+
+def _variable(m: "Machine", node: jinja.Variable) -> Value:
+    name = node.name
+    if not name or (local := _local(m, name)):
+        return local if name and local else MISSING
+    rendering = _rendering(m)
+    given = rendering.values.entries.get(name, MISSING)
+    if name == "self":
+        return Table({each: _block(m, each) for each in rendering.blocks}, m.context, node, label="self")
+    if registered := rendering.registry(m, "globals").entries.get(name):
+        return containers.or_else(m, given, registered)
+    if node.is_called and name in _BUILTINS:
+        return containers.or_else(m, given, Unknown(name, node, path=_BUILTINS[name]))
+    if node.is_called and name in _CLOCKS:
+        return containers.or_else(m, given, UnseenClock(name, rendering.setup.get("datetime_format")))
+    value = containers.look_up(m, rendering.values, Const(name), node)
+    return containers.or_else(m, value, Unknown(name, node)) if node.is_called else value
+
+
+def _output(m: "Machine", node: jinja.Output) -> Value:
+    rendering = _rendering(m)
+    tables = (rendering.values, rendering.registry(m, "globals"))
+    given = next((table.sites[name] for name in node.names for table in tables if name in table.sites), None)
+    value = containers.or_else(m, m.evaluate(node.value), EMPTY)
+    text, call = place(m, value, node, given), rendering.site
+    is_in_call = given is not None and given.file is call.file and call.start <= given.start < call.end
+    return text if is_in_call or isinstance(text, Const) or not node.names else Placed(text, call)
+
+
+def _piece(m: "Machine", node: jinja.Piece) -> Value:
+    """A piece of the source that is a choice or a repetition may have tags of its own."""
+    rendering = _rendering(m)
+    inner = replace(rendering, setup=rendering.setup | {"keep_trailing_newline": TRUE}, blocks={})
+    piece = rendering.pieces[node.number] if node.number < len(rendering.pieces) else EMPTY
+    return map_literals(m, piece, lambda text: _run(m, text, inner, node) if "{" in str(text.value) else text, node)
+
+
+def _entry(m: "Machine", node: jinja.Entry) -> Value:
+    owner, key = m.evaluate(node.owner), m.evaluate(node.index)
+    return m.each(key, lambda one: jinja_filters.item(m, owner, one, node))
+
+
+def _filter(m: "Machine", node: jinja.Filter) -> Value:
+    rendering, keywords = _rendering(m), {name: m.evaluate(each) for name, each in node.keywords}
+    arguments = Arguments(node, [m.evaluate(each) for each in node.positional], keywords)
+    filters = jinja_filters.Filters(m, rendering.registry(m, "filters"), rendering.registry(m, "tests"))
+    return (filters.test if node.is_test else filters.apply)(node.name, arguments)
+
+
+def _statements(m: "Machine", node: jinja.Run) -> Value:
+    m.execute(node.statements)
+    return m.frame.variables.pop(jinja.TEXT, EMPTY)
+
+
+def _loop_states(m: "Machine", items: list[Item], site: Site) -> Iterator[Value]:
+    """`loop`, for each round."""
+    count = len(items)
+    is_counted = not any(item.spread or any(isinstance(e, Loop) and e.many for e in item.entries) for item in items)
+    for index in range(count):
+        numbers = {"index": index + 1, "index0": index, "revindex": count - index, "revindex0": count - index - 1}
+        numbers |= {"first": index == 0, "last": index == count - 1, "length": count, "depth": 1, "depth0": 0}
+        state = Table({name: Const(number) for name, number in numbers.items()}, m.context, site, label="loop")
+        state.entries["previtem"] = items[index - 1].value if index else MISSING
+        state.entries["nextitem"] = items[index + 1].value if index + 1 < count else MISSING
+        yield state if is_counted else Unknown("loop", site)
+
+
+def _each(m: "Machine", node: jinja.Each) -> Value:
+    iterable = m.resolve(m.evaluate(node.iterable))
+    items = containers.elements(m, iterable, node.iterable)
+    texts, states = Items([], m.context, node), _loop_states(m, items, node)
+
+    def body() -> bool:
+        m.frame.variables["loop"] = next(states)
+        containers.add(m, texts, [Item(m.evaluate(node.body))])
+        return False
+
+    def rounds() -> Value:
+        whole = Items(items, m.context, node)
+        m.at(m.context, lambda: loops.iterate(m, node.target, node.iterable, whole, node, body), m.frame.snapshot())
+        if len(items) > loops.MAX_ROUNDS:
+            texts.items.append(Item(Unknown("", node, why=f"a template's loop has over {loops.MAX_ROUNDS} rounds")))
+        return join(m, EMPTY, texts.items, node)
+
+    text, otherwise = _bounded(m, node, rounds), node.otherwise
+    return expressions.branch(m, iterable, lambda: text, lambda: m.evaluate(otherwise)) if otherwise else text
+
+
+def _bounded(m: "Machine", site: Site, work: Callable[[], Value]) -> Value:
+    """Work with a budget of its own, so that the rest of the prompt is still seen if it is endless."""
+    saved = max(0, m.steps - MAX_STEPS)
+    m.steps -= saved
+    value = m.resolve(work()) if m.steps > 0 else MISSING
+    is_finished = m.steps > 0
+    m.steps += saved
+    return value if is_finished else Unknown("", site, why=TOO_MUCH)
+
+
+def _block(m: "Machine", name: str) -> Value:
+    """A block as the youngest template defines it, with `super` leading to its parents' versions."""
+    rendering, block = _rendering(m), MISSING
+    for function, pieces in reversed(rendering.blocks.get(name, ())):
+        block = _closure(m, function, {"super": block, _RENDERING: replace(rendering, pieces=pieces)})
+    return block
+
+
+def _other_template(m: "Machine", node: jinja.Extends | jinja.Include) -> Value:
+    rendering, name = _rendering(m), m.resolve(m.evaluate(node.template))
+    source = getattr(name, "source", None) or template_source(m, rendering.setup.get("loader"), name, rendering.site)
+    unknown = Unknown("template", node, (name,))
+    if isinstance(node, jinja.Extends):
+        if source is MISSING:  # the child's blocks are still in the prompt
+            return join(m, unknown, [Item(m.call(_block(m, each), Arguments(node))) for each in rendering.blocks], node)
+        return _run(m, source, rendering, node)
+
+    def included(text: Value) -> Value:
+        if text is MISSING:
+            return EMPTY if node.is_optional and literal(m, name) is not None else unknown
+        return _run(m, text, replace(rendering, blocks={}), node, node.is_import)
+
+    return _bounded(m, node, lambda: m.each(source, included))
+
+
+def _invoke(m: "Machine", node: jinja.Invoke) -> Value:
+    return _bounded(m, node, lambda: calls.evaluate(m, node))
+
+
+expressions.EVALUATORS.update(
+    {
+        jinja.Block: lambda m, node: m.call(_block(m, node.name), Arguments(node)),
+        jinja.Each: _each,
+        jinja.Entry: _entry,
+        jinja.Extends: _other_template,
+        jinja.Filter: _filter,
+        jinja.Include: _other_template,
+        jinja.Invoke: _invoke,
+        jinja.Member: lambda m, node: jinja_filters.member(m, m.evaluate(node.owner), node.name, node),
+        jinja.Output: _output,
+        jinja.Piece: _piece,
+        jinja.Run: _statements,
+        jinja.Scoped: lambda m, node: m.at(m.context, lambda: m.evaluate(node.value), m.frame.snapshot()),
+        jinja.Variable: _variable,
+    }
+)
