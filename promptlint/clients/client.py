@@ -129,6 +129,9 @@ class Prepared(Native, kw_only=True):
         """Send it as its unknown user would."""
         raise NotImplementedError
 
+    def use(self, m: "Machine") -> None:
+        self.used = self.used or not m.quiet
+
     def announce(self, m: "Machine") -> Self:
         cast("Recorder", m.watcher).prepared(m, self)
         return self
@@ -138,9 +141,7 @@ class Client(Struct, kw_only=True):
     packages: tuple[str, ...] = ()  # the top-level imports whose calls `on_call` sees
     calls: tuple[str, ...] = ()  # names that it sees on any object, and that run even if their result is unused
     sends: tuple[Trigger, ...] = ()  # where a request may be sent
-    builds: tuple[
-        Trigger, ...
-    ] = ()  # where a prompt may be built. A call that any trigger matches is run at once.
+    builds: tuple[Trigger, ...] = ()  # where a prompt may be built. A call that any trigger matches is run at once.
     on_call: Callable[[Call], Value | None]  # the call's result, or None if it is not this client's
 
 

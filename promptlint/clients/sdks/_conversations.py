@@ -1,8 +1,11 @@
-"""The messages that a library keeps, or wraps, for its user."""
+"""What a library keeps, wraps or works out for its user: messages, tools and instructions."""
 
 from promptlint.flow import containers
+from promptlint.flow.library import model_for
+from promptlint.flow.library.core import Partial
 from promptlint.flow.machine import Machine
-from promptlint.flow.values import Birth, Const, Context, Item, Items, Table, Unknown, Value
+from promptlint.flow.values import Arguments, Birth, Closure, Const, Context, Item, Items, Method, Table, Unknown, Value
+from promptlint.flow.worlds import World
 from promptlint.source.site import Site
 
 
@@ -31,3 +34,41 @@ def turn(m: Machine, history: Value | None, question: Value | None, site: Site) 
     """Earlier messages, then the user's."""
     earlier = containers.elements(m, history, site) if history else []
     return Items([*earlier, *([message(m, "user", question, site)] if question else [])], m.context, site)
+
+
+def all_of(m: Machine, site: Site, *groups: Value | None) -> Items:
+    """Several lists as one."""
+    return Items([item for group in groups if group for item in containers.elements(m, group, site)], m.context, site)
+
+
+def schema_tool(m: Machine, schema: Value | None, site: Site) -> Items | None:
+    """The tool that a library makes of an output class."""
+    is_given = schema is not None and not isinstance(m.peek(schema), Const)
+    return Items([Item(Unknown("schema", site))], m.context, site) if is_given else None
+
+
+def is_function(value: Value) -> bool:
+    return isinstance(value, Closure | Method | Partial) or (
+        isinstance(value, Unknown) and not value.arguments and model_for(value) is not None
+    )
+
+
+def computed(m: Machine, value: Value, site: Site, *arguments: Value) -> Value:
+    """Text that may be given as a function, which is then called for each request."""
+
+    def call(one: Value) -> Value:
+        if not is_function(one):
+            return one
+        return m.quietly(m.context, lambda: m.resolve(m.call(one, Arguments(site, [*arguments]))))
+
+    return m.each(value, call)
+
+
+def cache_point(m: Machine, site: Site) -> Table:
+    """A library's marker that stands after the block which it marks."""
+    return Table({"cachePoint": Table({"type": Const("default")}, m.context, site)}, m.context, site)
+
+
+def known_length(m: Machine, text: Value, site: Site) -> int:
+    """The characters of a text that the source spells out."""
+    return sum(len(str(piece.value)) for piece in World(m).pieces(text, site) if isinstance(piece, Const))

@@ -37,12 +37,12 @@ class Chat(Prepared):
 
     def method(self, m: Machine, name: str, arguments: Arguments) -> Value | None:
         if name == "start_chat":
-            self.used = True
+            self.use(m)
             given = replace(self.given, keywords=self.given.keywords | arguments.keywords)
             return Chat(self.platform, True, given=given, born=m.context).announce(m)
         if name not in (*_GENERATES, *_SAYS):
             return None
-        self.used = True
+        self.use(m)
         return send(m, self._sending(m, arguments))
 
     def assume(self, m: Machine) -> None:

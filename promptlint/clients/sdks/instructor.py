@@ -1,8 +1,9 @@
 """instructor, which wraps another SDK's client and adds a schema to the request."""
 
-from promptlint.clients.client import Call, Client, Trigger
-from promptlint.flow import containers
-from promptlint.flow.values import Const, Item, Items, Unknown, Value
+from promptlint.clients.client import Call, Client, Trigger, unpacked
+from promptlint.clients.sdks._conversations import all_of, schema_tool
+from promptlint.clients.sdks._templates import Template
+from promptlint.flow.values import Unknown, Value
 
 _METHODS = ("create", "create_partial", "create_iterable", "create_with_completion")
 _PLATFORMS = {
@@ -37,11 +38,13 @@ def _on_call(call: Call) -> Value | None:
         is_claude = "anthropic" in path or ".messages." in call.chain
         sending = inner.sending("messages" if is_claude else "chat", platform, system="system")
         sending.messages = sending.messages or arguments.get(1)
+    if (context := sending.options.pop("context", None)) and sending.messages:
+        site = arguments.site
+        template = Template(sending.messages, True, is_jinja=True, fills_objects=True, given=arguments, born=m.context)
+        sending.messages = template.render(m, unpacked(m, site, context))
     sending.gateway = "litellm" in path
     sending.model = sending.model or (wrapped if made and made.name == "from_provider" else call.configured("model"))
-    if schema and not isinstance(m.peek(schema), Const):
-        tools = containers.elements(m, sending.tools, arguments.site) if sending.tools else []
-        sending.tools = Items([*tools, Item(Unknown("response_model", arguments.site))], m.context, arguments.site)
+    sending.tools = all_of(m, arguments.site, sending.tools, schema_tool(m, schema, arguments.site))
     return call.send(sending)
 
 

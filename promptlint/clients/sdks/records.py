@@ -15,7 +15,7 @@ def record(call: Call, *positions: str, role: str | None = None) -> Table:
     """A constructor's arguments as a dict. `positions` names those that are given without a keyword."""
     m, arguments = call.m, call.arguments
     table = Table(
-        {**arguments.keywords}, m.context, arguments.site, sites=dict(arguments.sites), label=call.callee.name
+        dict(arguments.keywords.items()), m.context, arguments.site, sites=dict(arguments.sites), label=call.callee.name
     )
     for splat in arguments.splats:
         containers.merge(m, table, splat, arguments.site)

@@ -1,0 +1,154 @@
+"""CrewAI: each task of a crew is a request, made of its agent's and its own fields."""
+
+import posixpath
+import re
+
+from msgspec.structs import replace
+
+from promptlint.clients.client import Call, Client, Prepared, Sending, Trigger, unpacked
+from promptlint.clients.sdks._agents import Agent
+from promptlint.clients.sdks._conversations import message
+from promptlint.flow import classes, containers, functions, loops, strings
+from promptlint.flow.library.files import read_text
+from promptlint.flow.logic import truth
+from promptlint.flow.machine import Machine
+from promptlint.flow.text import concat, literal, place
+from promptlint.flow.times import formatted_lifetime
+from promptlint.flow.values import (
+    FALSE,
+    NONE,
+    Arguments,
+    Const,
+    Instance,
+    Items,
+    Method,
+    Unknown,
+    Value,
+    items_of,
+)
+from promptlint.prompt import Kind, Lifetime
+from promptlint.source.site import Site
+
+_FIELD = re.compile(r"\{([A-Za-z_][\w-]*)\}")
+_CONFIGURED = re.compile(r"""((?:agents|tasks)_config)\[["'](\w+)""")
+_KICKOFFS = ("kickoff", "kickoff_async", "akickoff")
+_SYSTEM = ("You are ", "role", ". ", "backstory", "\nYour personal goal is: ", "goal")
+_TASK = (
+    "\nCurrent Task: ",
+    "description",
+    "\n\nThis is the expected criteria for your final answer: ",
+    "expected_output",
+)
+
+
+def _written(m: Machine, layout: tuple[str, ...], fields: Arguments, inputs: Arguments) -> Value:
+    """CrewAI's own words and the user's fields in turn, with the `{inputs}` of the kickoff filled in."""
+
+    def filler(found: re.Match[str], here: Site) -> Value:
+        hidden = containers.subscript(m, inputs.splats[0], Const(found[1]), here) if inputs.splats else None
+        value = inputs.get(None, found[1]) or hidden or Unknown(found[1], here)
+        return place(m, value, here, inputs.sites.get(found[1]))
+
+    parts: list[Value] = []
+    for words, name in zip(layout[::2], layout[1::2], strict=True):
+        text = fields.get(None, name) or Unknown(name, fields.site)
+        parts += [Const(words), strings.fill(m, text, _FIELD, filler, fields.site)]
+    return concat(parts, fields.site)
+
+
+class Member(Agent):
+    RUNS = _KICKOFFS
+
+    def fill(self, m: Machine, sending: Sending, run: Arguments) -> Sending:
+        site, given = run.site, self.given
+        system = _written(m, _SYSTEM, given, run)
+        if truth(m, m.resolve(given.get(None, "inject_date") or FALSE)) is True:
+            lifetime = formatted_lifetime(literal(m, given.get(None, "date_format")) or "%d")
+            date = m.made(Kind.CLOCK, lifetime, "the time that `inject_date` adds", self.site_of("date_format"))
+            system = concat([system, Const("\n\nCurrent Date: "), date], site)
+        sending.system, sending.sites["system"] = system, self.site_of("backstory")
+        sending.tools, sending.adds_markers = given.get(None, "tools"), True
+        sending.messages, sending.takes_text = run.get(0, "messages"), True
+        return sending
+
+
+class Task(Prepared):
+    def perform(self, m: Machine, inputs: Arguments, assumed: bool = False) -> Value:
+        self.use(m)
+        asked = message(m, "user", _written(m, _TASK, self.given, inputs), self.given.site)
+        run = replace(inputs, positional=[Items([asked], m.context, inputs.site)])
+
+        def by(agent: Value) -> Value:
+            known = agent if isinstance(agent, Member) else Member(given=Arguments(self.given.site), born=self.born)
+            return known.run(m, run, assumed)
+
+        return m.each(self.given.get(None, "agent") or NONE, by)
+
+    def assume(self, m: Machine) -> None:
+        self.perform(m, Arguments(self.given.site), assumed=True)
+
+
+class Crew(Prepared):
+    tasks: Value
+
+    def method(self, m: Machine, name: str, arguments: Arguments) -> Value | None:
+        site, given = arguments.site, arguments.get(0, "inputs")
+        if name.startswith("kickoff_for_each") and given:
+            return loops.mapped(m, Method(self, "kickoff"), given, site)
+        if name not in _KICKOFFS:
+            return None
+        inputs = unpacked(m, site, given)
+        for item in containers.elements(m, self.tasks, site):
+            if isinstance(task := m.resolve(item.value), Task):
+                task.perform(m, inputs)
+        return m.made(Kind.DATA, Lifetime.REQUEST, "the crew's result", site)
+
+
+def _own_crew(m: Machine) -> Instance | None:
+    """The `@CrewBase` object whose method is running."""
+    receiver = m.frame.function and m.frame.function.receiver
+    return receiver if isinstance(receiver, Instance) else None
+
+
+def _configured(m: Machine, given: Arguments) -> Arguments:
+    """A constructor's arguments, with those that `config=` takes from a `@CrewBase` class's YAML file."""
+    site, config, crew = given.site, given.get(None, "config"), _own_crew(m)
+    if crew and config and (found := _CONFIGURED.search(given.sites["config"].source)):
+        declared = classes.member(m, crew.cls, found[1])
+        name = literal(m, declared[0]) if declared else f"config/{found[1].partition('_')[0]}.yaml"
+        if name:
+            text = read_text(m, Const(posixpath.join(posixpath.dirname(site.file.path), name), site), site)
+            loaded = m.call(Unknown("safe_load", site, path="yaml.safe_load"), Arguments(site, [text]))
+            config = containers.subscript(m, loaded, Const(found[2]), site)
+    fields = unpacked(m, site, config)
+    if crew and (agent := literal(m, fields.get(None, "agent"))):
+        fields.keywords["agent"] = m.call_method(crew, agent, Arguments(site))
+    return replace(given, keywords=fields.keywords | given.keywords, sites=fields.sites | given.sites)
+
+
+def _tasks(m: Machine, given: Arguments) -> Value:
+    crew, site = _own_crew(m), given.site
+    if not crew or given.sites.get("tasks", site).source != "self.tasks" or "@task" not in site.file.text:
+        return given.get(None, "tasks") or NONE
+    methods = crew.cls.members.module.children(crew.cls.definition)
+    names = [each.name for each in methods if each.name and "@task" in functions.decorators_of(each)]
+    return items_of([m.call_method(crew, name, Arguments(site)) for name in names], m.context, site)
+
+
+def _on_call(call: Call) -> Value | None:
+    m, name, given = call.m, call.callee.name, call.arguments
+    if name == "Agent":
+        return Member(given=_configured(m, given), born=m.context).announce(m)
+    if name == "Task":
+        return Task(given=_configured(m, given), born=m.context).announce(m)
+    return Crew(_tasks(m, given), given=given, born=m.context) if name == "Crew" else None
+
+
+CLIENT = Client(
+    packages=("crewai",),
+    sends=(Trigger("*kickoff", r"(?:crew(?:\(\))?|agent)\.a?kickoff(?:_for_each)?(?:_async)?\("),),
+    builds=(
+        Trigger("crewai", r"(?:Agent|Task)\((?<!\wAgent\()(?<!\wTask\()", ("backstory", "expected_output", "CrewBase")),
+    ),
+    on_call=_on_call,
+)
