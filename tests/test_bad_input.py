@@ -191,7 +191,7 @@ def check_with_limits(project):
 @pytest.mark.parametrize("files", EXTREMES.values(), ids=EXTREMES)
 def test_extreme_input_costs_one_error_or_one_opaque_request(project, files):
     output = check_with_limits(project.write({"app.py": FAULTY, **files}))
-    assert output.count(": error: ") + output.count(": opaque request: ") <= 1
+    assert output.count(": error: ") + output.count(": opaque request") <= 1
     assert "\n2 requests: " in output or ": error: " in output
 
 

@@ -72,6 +72,7 @@ def check(
         raise click.UsageError(f"`--statistics` can't be written as {output_format}")
     unsaved = (stdin_filename or "stdin.py", sys.stdin.buffer.read()) if reads_stdin else None
     files, config = project_from(() if reads_stdin else paths, unsaved=unsaved, **options)
+    configured_baseline = config.baseline
     if write_baseline:
         config = replace(config, baseline=None)
 
@@ -87,6 +88,10 @@ def check(
     if write_baseline:
         result = accept_findings(write_baseline, result, files, config)
         tell(f"Accepted {counted(result.baselined, 'finding')} in {write_baseline}.")
+        if not configured_baseline:
+            tell(
+                "Name it with `baseline` under [tool.promptlint], or with `--baseline`, to leave them out from now on."
+            )
     elif fix or diff:
         from promptlint.fixes import plan_fixes
 

@@ -8,7 +8,7 @@ from click import style
 from promptlint.prompt import Status
 from promptlint.report.text import counted, printable
 from promptlint.report.view import Report
-from promptlint.result import Result
+from promptlint.result import Prompt, Result
 
 
 def closing_lines(report: Report) -> list[str]:
@@ -20,11 +20,13 @@ def closing_lines(report: Report) -> list[str]:
     if report.quiet:
         return lines
     if report.show_info:
-        unseen = (prompt for prompt in result.prompts if prompt.status != "resolved")
-        lines += (
-            f"{report.place(each.span)}: {each.status} request: {printable(each.reason or '')}" for each in unseen
-        )
+        lines += (_why_unseen(prompt, report) for prompt in result.prompts if prompt.status != "resolved")
     return [*lines, what_was_found(report), what_was_seen(result)]
+
+
+def _why_unseen(prompt: Prompt, report: Report) -> str:
+    to_model = f" to {prompt.model}" if prompt.model else ""
+    return f"{report.place(prompt.span)}: {printable(f'{prompt.status} request{to_model}: {prompt.reason}')}"
 
 
 def what_was_found(report: Report) -> str:
@@ -34,7 +36,7 @@ def what_was_found(report: Report) -> str:
     found += [f"{severities['info']:,} info"] if severities["info"] else []
     asides = {
         "fixed": result.fixed,
-        "fixable with --fix": sum(finding.repair is not None for finding in report.findings),
+        "fixable with --fix": sum(finding.repair is not None for finding in result.findings),
         "in the baseline": result.baselined,
         "suppressed": result.suppressed,
         "info hidden, see --show-info": len(result.findings) - len(report.findings),

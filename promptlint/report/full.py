@@ -17,6 +17,10 @@ BEFORE, MARKED, AFTER = 70, 60, 40
 
 def render(report: Report) -> str:
     lines = [line for finding in report.findings for line in _finding(finding, report)]
+    if lines and not report.quiet:
+        lines.append(
+            "`promptlint rule NAME` explains a rule. `# promptlint: ignore[NAME] -- reason` silences a finding."
+        )
     return "".join(f"{line}\n" for line in lines + closing_lines(report))
 
 
