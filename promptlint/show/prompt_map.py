@@ -1,7 +1,7 @@
 """One prompt as the cache sees it when it is sent again."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Literal
 
@@ -23,7 +23,7 @@ ASSUMPTION = "Costs are for the input of 1,000 requests, with a warm cache and w
 
 @dataclass(frozen=True)
 class Segment:
-    """A stretch of one block that shares one fate."""
+    """A stretch of a prompt that shares one fate."""
 
     role: str
     state: State
@@ -79,28 +79,42 @@ def map_prompts(witnesses: Iterable[Witness]) -> list[PromptMap]:
 
 def _map(witness: Witness) -> PromptMap:
     tokens, contract = witness.loss().tokens, witness.contract
-    segments = tuple(_segments(witness, tokens.reusable))
-    notes = (*witness.caveats(tokens), *filter(None, [witness.request.reason]))
+    segments = _merged(_segments(witness, tokens.reusable))
+    notes: tuple[str, ...] = (*witness.caveats(tokens), *filter(None, [witness.request.reason]))
+    if contract.markers == "required" and not (witness.markers or witness.request.adds_markers):
+        notes = ("no marker can be seen, and this model needs one", *notes)
     return PromptMap(witness.request, contract.name, contract.minimum, tokens, segments, _cost(witness, tokens), notes)
 
 
 def _segments(witness: Witness, reusable: int) -> Iterator[Segment]:
     layout, offset, broken = witness.layout, 0, False
     blocks = [*layout.head, *filter(None, [layout.history]), *layout.tail]
-    for block in blocks:
+    for position, block in enumerate(blocks):
+        is_new_turn = position > len(layout.head)
         broken = broken or (block.is_history and bool(witness.rewrites))
         marked = bool(block.markers) or (block is blocks[-1] and witness.request.top_marker is not None)
         runs = list(_runs(witness, block))
         for index, (hole, tokens, text) in enumerate(runs, 1):
-            state: State = "changing" if hole else "stranded" if broken else "uncached"
+            state: State = "changing" if hole or is_new_turn else "stranded" if broken else "uncached"
             if state == "uncached" and offset + tokens / 2 < reusable:
                 state = "reused"
             yield Segment(_role(block), state, tokens, text, hole, marked and index == len(runs))
             offset, broken = offset + tokens, broken or hole is not None
-        broken = broken or block.is_history  # what follows it is the new turn
     for block in witness.uncached_blocks:
         for hole, tokens, text in _runs(witness, block):
             yield Segment("instructions", "changing" if hole else "uncached", tokens, text, hole)
+
+
+def _merged(segments: Iterable[Segment]) -> tuple[Segment, ...]:
+    """Neighbours that differ only in their text, as a list of tools does, are one segment."""
+    merged: list[Segment] = []
+    for each in segments:
+        last = merged[-1] if merged else None
+        if last and (last.role, last.state) == (each.role, each.state) and not (last.marked or last.hole or each.hole):
+            merged[-1] = replace(each, tokens=last.tokens + each.tokens, text=f"{last.text}\n{each.text}")
+        else:
+            merged.append(each)
+    return tuple(merged)
 
 
 def _runs(witness: Witness, block: Block) -> Iterator[tuple[Hole | None, int, str]]:

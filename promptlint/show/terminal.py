@@ -26,7 +26,7 @@ def render(prompts: Sequence[PromptMap], report: Report) -> str:
     lines.append("  ".join(f"{_painted(state)} {meaning}" for state, meaning in MEANINGS.items()))
     losing = sum(prompt.lost > 0 for prompt in prompts)
     costs = f" {ASSUMPTION}" if any(prompt.cost for prompt in prompts) else ""
-    lines.append(f"{counted(len(prompts), 'prompt')}, {losing:,} with tokens to win.{costs}")
+    lines.append(f"{counted(len(prompts), 'prompt')}, {losing:,} with tokens to save.{costs}")
     return "".join(f"{line}\n" for line in lines)
 
 
