@@ -97,6 +97,7 @@ def _block(world: World, judge: Judge, draft: Draft, config: Config) -> Block:
 def _request(world: World, first: Judge, sending: Sending, config: Config) -> Assembled:
     m = world.m
     drafts = _drafts(world, first, sending)
+    undecided = list(world.open)
     judge = judge_for(first, drafts)
     blocks = tuple(_block(world, judge, draft, config) for draft in drafts)
     options = list(parameters.options_of(world, sending.options, sending.sites, sending.site))
@@ -162,6 +163,7 @@ def _request(world: World, first: Judge, sending: Sending, config: Config) -> As
         *(hidden if status == "opaque" else []),
         *(lists if len(drafts) <= 2 or all(len(d.pieces) <= 1 for d in drafts) else []),
     ]
+    world.open = undecided  # options don't make another prompt
     return Assembled(request, any(each.parameters for each in passed), _parameter_matters(drafts, gaps))
 
 

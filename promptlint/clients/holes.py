@@ -8,7 +8,7 @@ from promptlint.flow.names import Meaning, meaning
 from promptlint.flow.text import literal
 from promptlint.flow.values import Const, Loop, Unknown
 from promptlint.flow.worlds import Gap, Piece
-from promptlint.prompt import Hole, Kind, Lifetime, Origin, Part, Step, Text
+from promptlint.prompt import Hole, Kind, Lifetime, Origin, Part, Span, Step, Text
 from promptlint.source.site import Site
 
 _ORDERS = {
@@ -111,18 +111,23 @@ def parts_of(
 ) -> tuple[Part, ...]:
     """`instructs` says that the pieces are a whole system prompt."""
     parts: list[Part] = []
-    run: list[Const] = []
-    for piece in [*pieces, None]:
-        if isinstance(piece, Const):
-            run.append(piece)
-            continue
-        if text := "".join(str(each.value) for each in run):
-            longest = max(run, key=lambda each: len(str(each.value)))
-            parts.append(Text(text.encode(errors="replace").decode(), longest.site and longest.site.span))
-        run = []
-        if piece and (hole := _hole(judge, piece, site, samples, instructs and len(pieces) == 1)):
-            parts.append(hole)
+    for piece in pieces:
+        if not isinstance(piece, Const):
+            parts += filter(None, [_hole(judge, piece, site, samples, instructs and len(pieces) == 1)])
+        elif text := str(piece.value).encode(errors="replace").decode():
+            span, last = piece.site and piece.site.span, parts[-1] if parts else None
+            # Separators and the pieces of one line have no place of their own.
+            if isinstance(last, Text) and (
+                not span or not last.span or len(text) < 4 or _line(span) == _line(last.span)
+            ):
+                parts[-1] = Text(last.text + text, last.span or span)
+            else:
+                parts.append(Text(text, span))
     return tuple(parts)
+
+
+def _line(span: Span) -> tuple[str, int]:
+    return span.path, span.line
 
 
 def _stops(gap: Gap) -> list[Step]:

@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
-from promptlint.flow import containers
 from promptlint.flow.evidence import Judge
 from promptlint.flow.names import Meaning, meaning, split
 from promptlint.flow.text import dump, literal
@@ -122,7 +121,7 @@ class Reader:
         for item in items:
             with self.world.branch():
                 if self._is_history(item):
-                    if self.world.admits(self._outside_loops(item)):
+                    if self.world.admits(self._outside_loops(item), item.value):
                         self._history(item, site)
                 elif self._enter(item):
                     self.message(self._plain(item.value), site)
@@ -189,7 +188,7 @@ class Reader:
             draft.marks += [mark for each in inner.drafts if each.section == "messages" for mark in each.marks]
 
     def _enter(self, item: Item, outer: tuple[Entry, ...] = ()) -> bool:
-        if not self.world.admits(item.entries):
+        if not self.world.admits(item.entries, item.value):
             return False
         self._entries = (*outer, *item.entries)
         for loop in item.entries:

@@ -11,6 +11,7 @@ from promptlint.clients.client import Call, Prepared, Sending, all_clients, send
 from promptlint.clients.triggers import Triggers
 from promptlint.config import Config
 from promptlint.flow import containers
+from promptlint.flow.library.templates import own_template
 from promptlint.flow.machine import FUEL, OUT_OF_STEPS, STEPS, Exhausted
 from promptlint.flow.values import Arguments, ClassValue, Closure, Context, Instance, Item, Items, Table, Unknown, Value
 from promptlint.prompt import Lifetime

@@ -71,7 +71,7 @@ def _read(m: "Machine", owner: Value, name: str, site: Site) -> Value:
             return MISSING
         case Closure() if name == "__name__":
             return Const(owner.definition.name, site)
-    is_method = isinstance(owner, Items | Table) or (is_text(owner) and hasattr(str, name))
+    is_method = isinstance(owner, Items | Table) or (is_text(owner) and (hasattr(str, name) or name == "decode"))
     if is_method and not (
         isinstance(owner, Table) and owner.label and not hasattr(dict, name) and name not in classes.RECORD_METHODS
     ):

@@ -296,7 +296,7 @@ class Judge:
     def _by_name(self, value: Unknown, found: Evidence) -> Evidence:
         names = [name for name in (value.name, value.alias) if name and name != "self"]
         means = [each for each in map(meaning, names) if each is not Meaning.NOTHING]
-        if not means or (value.path and not value.inputs):
+        if not means or (value.path and not value.inputs) or value.path.startswith("platform."):
             return found
         described = f"`{value.alias or value.name}`"
         is_call = value.arguments is not None

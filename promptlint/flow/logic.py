@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 Truth = bool | Guard
 MAX_ALTERNATIVES = 24
-_MAX_PARTS = 12  # of a condition; a larger one is treated as a whole
+_MAX_PARTS = 8  # of a condition; a larger one is treated as a whole
 _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "==": operator.eq,
     "<": operator.lt,
@@ -48,12 +48,12 @@ def decided(known: dict[Cond, bool], cond: Cond) -> bool | None:
     outcome = known.get(cond)
     if outcome is not None or cond.both is None:
         return outcome
-    (first, first_holds), (second, second_holds) = cond.both
-    one = decided(known, first)
-    if one is not None and one != first_holds:
+    first, second = cond.both
+    one = decided(known, first.cond)
+    if one is not None and one != first.holds:
         return False
-    other = decided(known, second)
-    if other is not None and other != second_holds:
+    other = decided(known, second.cond)
+    if other is not None and other != second.holds:
         return False
     return None if one is None or other is None else True
 
@@ -88,17 +88,24 @@ def joined(parts: Sequence[Value]) -> Value:
     return Concat(tuple(parts), sum(map(size, parts))) if parts else EMPTY
 
 
+def _unplaced(value: Value) -> Value:
+    while isinstance(value, Placed | Lazy) and value.value is not None:
+        value = value.value
+    return value
+
+
 def _shared_start(first: Value, second: Value) -> tuple[tuple[Value, ...], Value, Value] | None:
     """Split two texts that grew from one into what they share and what each added."""
     if not isinstance(first, Concat) and not isinstance(second, Concat):
         return None
     ours, theirs = text_parts(first), text_parts(second)
     count = next(
-        (n for n, (a, b) in enumerate(zip(ours, theirs, strict=False)) if a is not b), min(len(ours), len(theirs))
+        (n for n, (a, b) in enumerate(zip(ours, theirs, strict=False)) if _unplaced(a) is not _unplaced(b)),
+        min(len(ours), len(theirs)),
     )
     if not count and ours and theirs:
         return None
-    return ours[:count], joined(ours[count:]), joined(theirs[count:])
+    return (ours if len(ours) > len(theirs) else theirs)[:count], joined(ours[count:]), joined(theirs[count:])
 
 
 def choose(guard: Guard, yes: Value, no: Value) -> Value:
@@ -166,7 +173,7 @@ def disjunction(m: "Machine", truths: Sequence[Truth]) -> Truth:
 def undecided(m: "Machine", subject: Value, question: Hashable = None, default: bool | None = None) -> Guard:
     """The same question about the same value is the same condition, so its branches stay correlated."""
     if (subject, question) not in m.conds:
-        m.conds[subject, question] = Cond(subject, default)
+        m.conds[subject, question] = Cond(subject, default, is_truth=question is None)
     return Guard(m.conds[subject, question], True)
 
 
@@ -222,7 +229,7 @@ def compare(m: "Machine", symbol: str, left: Value, right: Value, site: Site) ->
     if symbol == "is" and isinstance(right, Const) and right.value is None and isinstance(m.peek(left), Lazy):
         subject = m.peek(left)
         if (subject, "none") not in m.conds:
-            m.conds[subject, "none"] = Cond(m.later(left, "", site, lambda value: outcome(value, right)))
+            m.conds[subject, "none"] = Cond(m.later(left, "", site, lambda value: outcome(value, right)), is_truth=True)
         return Test(Guard(m.conds[subject, "none"], True))
     return m.later(left, "", site, lambda one: m.later(right, "", site, lambda other: outcome(one, other)))
 

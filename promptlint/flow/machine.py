@@ -99,7 +99,7 @@ class Machine:
         self.frame_is_script = False
         self.quiet = 0  # above 0 while code runs only to look a value up
         self.conds: dict[Hashable, Cond] = {}
-        self.meanings: dict[Cond, bool | Guard] = {}  # of conditions whose work was put off, and since done
+        self.meanings: dict[Cond, bool | Guard | None] = {}  # of conditions whose work was put off, and since done
         self.memo: dict[Hashable, Value] = {}
         self.stores: list[Store] = []
         self.growing: list[Items] = []  # lists that are carried from one request to the next
@@ -226,6 +226,11 @@ class Machine:
         effect = self.lazy("", site, lambda: self.each(value, lambda one: (work(one), NONE)[1]))
         if type(value) is Lazy and not names_a_prompt(value.name):
             value.effects.append(effect)
+            # A change to `a.b` must be seen by whoever reads it from `a` anew.
+            part = value
+            while not part.is_call and part.inputs and type(whole := self.peek(part.inputs[0])) is Lazy:
+                whole.effects.append(part)
+                part = whole
         else:
             effect.run()
 

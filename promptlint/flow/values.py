@@ -29,10 +29,11 @@ class Cond(Struct, eq=False):
     default: bool | None = None  # what it comes to when every option has its default
     both: "tuple[Guard, Guard] | None" = None  # set where it is a conjunction
     size: int = 1  # how many conditions it is made of
+    is_truth: bool = False  # it asks only whether its subject is true
     equals: "Const | None" = None  # set where it compares its subject with a constant
 
 
-class Guard(NamedTuple):
+class Guard(Struct, frozen=True):
     cond: Cond
     holds: bool
 

@@ -1,11 +1,12 @@
 """One consistent way through the open branches of a value, which turns it into a plain run of text and gaps."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
 from promptlint.flow import containers
-from promptlint.flow.logic import decided, size, truth
+from promptlint.flow.logic import Truth, size, truth
 from promptlint.flow.text import TOO_LONG, as_text, literal
 from promptlint.flow.values import (
     MISSING,
@@ -26,13 +27,15 @@ from promptlint.flow.values import (
     Table,
     Unknown,
     Value,
-    assume,
 )
 from promptlint.source.site import Site
 
 if TYPE_CHECKING:
     from promptlint.flow.machine import Machine
 
+_MAX_MEANINGS = 1  # conditions that stand for other conditions are followed this far
+_NOTABLE_WEIGHT = 450
+_GENERATING = re.compile("now|time|uuid|stamp|random")
 _MAX_PIECES = 20_000
 _UNKNOWN_WEIGHT = 60  # an unknown value counts for more than a short constant, and less than a prompt
 
@@ -72,82 +75,61 @@ class World:
         yield
         del self.path[depth:]
 
-    def _meaning(self, cond: Cond) -> bool | Guard:
-        """A condition, with the work that was put off done."""
-        m = self.m
-        if not isinstance(cond.subject, Lazy) or m.conds.get((cond.subject, None), cond) is not cond:
-            return Guard(cond, True)
-        if cond not in m.meanings:
-            if not self._is_cheap(cond.subject):
-                return Guard(cond, True)
-            m.meanings[cond] = Guard(cond, True)
-            found = m.at(m.root, lambda: truth(m, m.resolve(cond.subject)))
-            if isinstance(found, bool) or not self._rests_on(found.cond, cond):
-                m.meanings[cond] = found
+    def _meaning(self, cond: Cond) -> Truth | None:
+        """What a condition comes to once the work that was put off is done; None if there is no such work."""
+        m, subject = self.m, cond.subject
+        if type(subject) is not Lazy or not cond.is_truth:
+            return None
+        if cond not in m.meanings or (m.meanings[cond] is None and subject.value is not None):
+            m.meanings[cond] = None
+            if self._is_cheap(subject):
+                m.meanings[cond] = m.at(m.root, lambda: truth(m, m.resolve(subject)))
         return m.meanings[cond]
 
     def _is_cheap(self, value: Value, depth: int = 0) -> bool:
         """Whether a value is made of flags and constants only. Other calls are not made just for a condition."""
         value = self.m.peek(value)
-        if not isinstance(value, Lazy):
+        if not isinstance(value, Lazy) or value.name in ("exists", "is_file", "isfile"):
             return True
         if value.is_call and not all(isinstance(self.m.peek(each), Const | Instance) for each in value.inputs):
             return False
         return depth < 5 and all(self._is_cheap(each, depth + 1) for each in value.inputs)
 
-    def _rests_on(self, cond: Cond, other: Cond) -> bool:
-        """Whether a condition is, in the end, about another one. Two that are about each other mean nothing."""
-        todo, seen = [cond], set()
-        while todo and other not in seen:
-            if (cond := todo.pop()) not in seen:
-                seen.add(cond)
-                meaning = self.m.meanings.get(cond)
-                todo += [guard.cond for guard in cond.both or ((meaning,) if isinstance(meaning, Guard) else ())]
-        return other in seen
-
-    def outcome(self, cond: Cond) -> bool | None:
-        self.m.peek(cond.subject)
-        if cond.both and cond not in self._known:
-            for part in cond.both:
-                self.outcome(part.cond)
-        if (found := decided(self._known, cond)) is not None:
+    def outcome(self, cond: Cond, by_default: bool = False, depth: int = 0) -> bool | None:
+        """Whether a condition holds in this world, or would if every option that is still open had its default."""
+        found = self._known.get(cond)
+        if found is not None or depth > _MAX_MEANINGS:
             return found
+        if cond.both:
+            parts = [self._holds(part, by_default, depth) for part in cond.both]
+            return False if False in parts else None if None in parts else True
         meaning = self._meaning(cond)
-        if isinstance(meaning, Guard):
-            inner = None if meaning.cond is cond else self.outcome(meaning.cond)
-            if inner is None:
-                return None
-            meaning = inner == meaning.holds
-        self._known[cond] = meaning
-        return meaning
+        if meaning is None:
+            return cond.default if by_default else None
+        return meaning if isinstance(meaning, bool) else self._holds(meaning, by_default, depth + 1)
+
+    def _holds(self, guard: Guard, by_default: bool, depth: int) -> bool | None:
+        found = self.outcome(guard.cond, by_default, depth)
+        return None if found is None else found == guard.holds
 
     def default(self, cond: Cond) -> bool | None:
-        if cond.both:
-            parts = [
-                (self.default(part.cond) if self.outcome(part.cond) is None else self.outcome(part.cond), part.holds)
-                for part in cond.both
-            ]
-            return (
-                False
-                if any(value is not None and value != holds for value, holds in parts)
-                else True
-                if all(value == holds for value, holds in parts)
-                else None
-            )
-        meaning = self._meaning(cond)
-        if isinstance(meaning, bool) or meaning.cond is cond:
-            return cond.default
-        inner = self.default(meaning.cond)
-        return None if inner is None else inner == meaning.holds
+        return self.outcome(cond, by_default=True)
 
     def take(self, guard: Guard) -> None:
         if self.default(guard.cond) == (not guard.holds):
             self._doubtful.add(guard.cond)
-        assume(self._known, guard)
-        for part in guard.cond.both if guard.cond.both and guard.holds else (guard,):
-            meaning = self._meaning(part.cond)
-            if isinstance(meaning, Guard) and meaning.cond is not part.cond:
-                assume(self._known, meaning if part.holds else meaning.negated)
+        self._assume(guard)
+
+    def _assume(self, guard: Guard, depth: int = 0) -> None:
+        self._known[guard.cond] = guard.holds
+        for part in guard.cond.both if guard.cond.both and guard.holds else ():
+            self._assume(part, depth)
+        if depth < _MAX_MEANINGS and isinstance(meaning := self._meaning(guard.cond), Guard):
+            self._assume(meaning if guard.holds else meaning.negated, depth + 1)
+
+    def _is_settled(self, cond: Cond) -> bool:
+        """Whether a condition is no choice of this world's."""
+        return cond in self.m.context.known or isinstance(self._meaning(cond), bool)
 
     def _weight(self, value: Value, depth: int = 0) -> int:
         value = self.m.resolve(value)
@@ -170,6 +152,24 @@ class World:
                 return _UNKNOWN_WEIGHT
         return 2 * _UNKNOWN_WEIGHT
 
+    def _deserves_a_world(self, arm: Value) -> bool:
+        """Whether the arm that is not taken has much text, or looks as if it held a clock or an id."""
+        todo = [arm]
+        for value in todo:
+            value = self.m.peek(value)
+            birth = value.birth if isinstance(value, Unknown) else None
+            if (birth and birth.kind.is_generated) or (isinstance(value, Lazy) and _GENERATING.search(value.name)):
+                return True
+            if len(todo) < 20:
+                todo += (
+                    value.parts
+                    if isinstance(value, Concat)
+                    else [value.value]
+                    if isinstance(value, Placed)
+                    else getattr(value, "inputs", ())
+                )
+        return self._weight(arm) >= _NOTABLE_WEIGHT
+
     def pick(self, value: Value) -> Value:
         """What a value is in this world."""
         while isinstance(value := self.m.resolve(value), Choice):
@@ -179,21 +179,22 @@ class World:
                 outcome = self.outcome(cond)  # weighing may have worked it out
             if outcome is None:
                 outcome = yes > no or (yes == no and self.default(cond) is not False)
-                if min(yes, no) >= _UNKNOWN_WEIGHT or (min(yes, no) and self.default(cond) == (not outcome)):
+                if cond in self.flipped:
+                    outcome = not outcome
+                elif min(yes, no) and self._deserves_a_world(value.no if outcome else value.yes):
                     self.open.append(cond)
-                    outcome = outcome != (cond in self.flipped)
                 self.take(Guard(cond, outcome))
-            if self._meaning(cond) not in (True, False):
+            if not self._is_settled(cond):
                 self.path.append(Guard(cond, outcome))
             value = value.yes if outcome else value.no
         return value
 
-    def admits(self, entries: tuple[Entry, ...]) -> bool:
+    def admits(self, entries: tuple[Entry, ...], value: Value) -> bool:
         """Whether an item that was added under these conditions is there."""
         guards = [entry for entry in entries if isinstance(entry, Guard)]
         for guard in guards:
             if self.outcome(guard.cond) == (not guard.holds):
-                if guard.cond not in self.m.context.known and self._meaning(guard.cond) not in (True, False):
+                if not self._is_settled(guard.cond) and self._deserves_a_world(self._text_of(value)):
                     self.open.append(guard.cond)
                 return False
         for guard in guards:
@@ -201,9 +202,13 @@ class World:
                 self.take(guard.negated if guard.cond in self.flipped else guard)
             if self.outcome(guard.cond) != guard.holds:
                 return False
-            if self._meaning(guard.cond) not in (True, False) and guard.cond not in self.m.context.known:
+            if not self._is_settled(guard.cond):
                 self.path.append(guard)
         return True
+
+    def _text_of(self, message: Value) -> Value:
+        message = self.m.peek(message)
+        return message.entries.get("content", MISSING) if isinstance(message, Table) else message
 
     def items(self, value: Value, site: Site) -> list[Item]:
         return containers.elements(self.m, self.pick(value), site)

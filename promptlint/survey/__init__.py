@@ -58,6 +58,9 @@ def _next_wave(
         outcome = outcomes[task.root]
         for caller in outcome.callers if outcome.passes_on or for_evidence else ():
             reached = caller in outcomes and any(task.root in found.through for found in outcomes[caller].found)
+            reached = reached or (
+                caller in outcomes and not outcome.passes_on and task.root in outcomes[caller].entered
+            )
             if not reached and outcome.name not in before.get(caller, ()):
                 wrappers[caller] = wrappers.get(caller, frozenset()).union(task.wrappers, [outcome.name])
                 todo.add(caller)
