@@ -34,12 +34,15 @@ def what_was_found(report: Report) -> str:
     severities = Counter(finding.severity for finding in report.findings)
     found = [counted(severities[severity], severity) for severity in ("error", "warning") if severities[severity]]
     found += [f"{severities['info']:,} info"] if severities["info"] else []
+    fixable = sum(finding.repair is not None for finding in report.findings)
+    hidden_fixable = sum(finding.repair is not None for finding in result.findings) - fixable
+    of_hidden = f", {hidden_fixable:,} fixable" if hidden_fixable else ""
     asides = {
         "fixed": result.fixed,
-        "fixable with --fix": sum(finding.repair is not None for finding in result.findings),
+        "fixable with --fix": fixable,
         "in the baseline": result.baselined,
         "suppressed": result.suppressed,
-        "info hidden, see --show-info": len(result.findings) - len(report.findings),
+        f"info hidden{of_hidden}, see --show-info": len(result.findings) - len(report.findings),
     }
     aside = "; ".join(f"{count:,} {what}" for what, count in asides.items() if count)
     unread = f" {counted(len(result.errors), 'file')} could not be read." if result.errors else ""

@@ -70,7 +70,7 @@ def test_a_project_without_python_is_a_warning(project):
 def test_info_is_printed_on_request_and_always_in_json(project):
     project.write({"app.py": LISTING})
     assert "info[" not in project.run("check").stdout
-    assert "1 info hidden, see --show-info" in project.run("check").stdout
+    assert "1 info hidden, 1 fixable, see --show-info" in project.run("check").stdout
     assert "info[unstable-order]" in project.run("check", "--show-info").stdout
     assert [finding["severity"] for finding in project.report()["findings"]] == ["info"]
 
