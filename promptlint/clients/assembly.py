@@ -9,15 +9,16 @@ from promptlint.clients.holes import judge_for, parts_of
 from promptlint.clients.messages import Draft, Mark, Reader
 from promptlint.config import Config
 from promptlint.flow.evidence import Evidence, Judge
-from promptlint.flow.values import Cond, Const, Unknown
-from promptlint.flow.worlds import Gap, World
+from promptlint.flow.text import literal
+from promptlint.flow.values import Const, Unknown
+from promptlint.flow.worlds import Gap, World, worlds
 from promptlint.prompt import Block, Hole, Kind, Lifetime, Origin, Request, Status, Step, Text
 from promptlint.source.site import Site
 
 if TYPE_CHECKING:
     from promptlint.flow.machine import Machine
 
-MAX_WORLDS = 3
+_SIDE_STEPS = 1200  # for the tools, and for the options: little of what builds them matters
 _WORTH_A_LOOK = 1500  # characters after a parameter, from which it matters what callers pass for it
 _ADVICE = "name the function that is given the prompt under `senders` in the config"
 
@@ -27,30 +28,10 @@ class Assembled(NamedTuple):
     passes_on: bool  # a whole message comes from the function's own parameters
     needs_callers: bool  # a parameter stands before something worth caching
 
-    @property
-    def has_text(self) -> bool:
-        return self.size > 0
-
-    @property
-    def size(self) -> int:
-        return sum(
-            len(part.text)
-            for block in self.request.blocks
-            if block.section != "tools"
-            for part in block.parts
-            if isinstance(part, Text)
-        )
-
 
 def assemble(m: "Machine", sending: Sending, config: Config) -> Iterator[Assembled]:
-    declared = {name: Lifetime[lifetime.upper()] for name, lifetime in config.lifetimes.items()}
-    judge, flipped = Judge(m, declared), frozenset[Cond]()
-    for _ in range(MAX_WORLDS):
-        world = World(m, flipped)
-        yield _request(world, judge, sending, config)
-        if flipped >= set(world.open):
-            return
-        flipped |= set(world.open)
+    judge = Judge(m, {name: Lifetime[lifetime.upper()] for name, lifetime in config.lifetimes.items()})
+    return (_request(world, judge, sending, config) for world in worlds(m))
 
 
 def opaque(site: Site, cause: str) -> Request:
@@ -59,8 +40,6 @@ def opaque(site: Site, cause: str) -> Request:
 
 def _drafts(world: World, judge: Judge, sending: Sending) -> list[Draft]:
     reader, at = Reader(world, judge), lambda name: sending.sites.get(name, sending.site)
-    if sending.tools:
-        reader.tools(sending.tools, at("tools"))
     if sending.instructions:
         reader.content("instructions", "developer", sending.instructions, at("instructions"))
     if sending.system:
@@ -69,10 +48,25 @@ def _drafts(world: World, judge: Judge, sending: Sending) -> list[Draft]:
         reader.content("messages", "", sending.messages, at("messages"))
     elif sending.messages:
         reader.messages(sending.messages, at("messages"), sending.takes_text)
-    drafts = [draft for draft in reader.drafts if draft.pieces or draft.history or draft.marks]
+    tools = Reader(world, judge)
+    if sending.tools:
+        with world.m.allowing(_SIDE_STEPS):
+            tools.tools(sending.tools, at("tools"))
+    drafts = [draft for draft in (*tools.drafts, *reader.drafts) if draft.pieces or draft.history or draft.marks]
     if sending.history_follows and all(draft.section != "messages" for draft in drafts):
         drafts.append(Draft("messages", "history", sending.site))
     return drafts
+
+
+def _model(world: World, sending: Sending) -> str | None:
+    """The model's id. A default that was meant for another of the program's providers says nothing."""
+    model = world.setting(sending.model)
+    if model is None or sending.gateway or sending.assumed or literal(world.m, sending.model) is not None:
+        return model
+    family = next((name for name in ("claude", "gemini", "gpt") if name in model.lower()), None)
+    expected = {"messages": "claude", "gemini": "gemini", "responses": "gpt"}.get(sending.api)
+    is_foreign = family and expected and family != expected
+    return None if is_foreign or (family == "claude" and sending.platform in ("openai", "azure")) else model
 
 
 def _block(world: World, judge: Judge, draft: Draft, config: Config) -> Block:
@@ -100,8 +94,14 @@ def _request(world: World, first: Judge, sending: Sending, config: Config) -> As
     undecided = list(world.open)
     judge = judge_for(first, drafts)
     blocks = tuple(_block(world, judge, draft, config) for draft in drafts)
-    options = list(parameters.options_of(world, sending.options, sending.sites, sending.site))
-    found = [parameters.parameter(world, judge, *option) for option in options if option[0] != "cache_control"]
+    with m.allowing(_SIDE_STEPS):
+        model = _model(world, sending) or config.model_for(sending.site.file.path)
+    with m.allowing(_SIDE_STEPS):
+        options = list(parameters.options_of(world, sending.options, sending.sites, sending.site))
+        found = [parameters.parameter(world, judge, *option) for option in options if option[0] != "cache_control"]
+        found.append(parameters.tool_switch(judge, sending))
+        url = sending.base_url and world.pick(sending.base_url)
+        base_url = None if url is None or (isinstance(url, Const) and not url.value) else world.setting(url) or "?"
     top = next(
         (
             Mark("cache_control", given, site, given, (), ())
@@ -117,7 +117,6 @@ def _request(world: World, first: Judge, sending: Sending, config: Config) -> As
     hidden = [judge.of(each) for each in sending.hidden]
     lists = [judge.of(item.value) for draft in drafts for item in draft.history if item.spread]
     status, reason = _status(sending, drafts, blocks, [each for row in gaps for each in row] + lists)
-    url = sending.base_url and world.pick(sending.base_url)
     whole = [
         row[0]
         for draft, row in zip(drafts, gaps, strict=True)
@@ -139,9 +138,9 @@ def _request(world: World, first: Judge, sending: Sending, config: Config) -> As
         blocks,
         sending.api,
         sending.platform,
-        None if url is None or isinstance(url, Const) and not url.value else world.setting(url) or "?",
-        world.setting(sending.model) or config.model_for(sending.site.file.path),
-        tuple(filter(None, [*found, parameters.tool_switch(judge, sending)])),
+        base_url,
+        model,
+        tuple(filter(None, found)),
         top and markers.describe(world, judge, top),
         tuple(Step(call.site.span, "through this call") for call in m.context.calls),
         status,
@@ -164,7 +163,12 @@ def _request(world: World, first: Judge, sending: Sending, config: Config) -> As
         *(lists if len(drafts) <= 2 or all(len(d.pieces) <= 1 for d in drafts) else []),
     ]
     world.open = undecided  # options don't make another prompt
-    return Assembled(request, any(each.parameters for each in passed), _parameter_matters(drafts, gaps))
+    return Assembled(
+        request,
+        any(each.parameters for each in passed),
+        _parameter_matters(drafts, gaps)
+        or any(not hole.proven and hole.lifetime >= Lifetime.SESSION for hole in request.holes()),
+    )
 
 
 def _may_be_blocks(draft: Draft) -> bool:

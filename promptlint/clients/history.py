@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from promptlint.clients.messages import Draft, field_of
 from promptlint.flow import windows
 from promptlint.flow.evidence import Evidence, Judge, combine
-from promptlint.flow.values import Choice, Context, Entry, Guard, Item, Loop, Unknown, Value
 from promptlint.flow.text import is_text
+from promptlint.flow.values import Choice, Context, Entry, Guard, Loop, Unknown, Value
 from promptlint.prompt import Rewrite, Step
 from promptlint.source.site import Site
 
@@ -22,13 +22,12 @@ def rewrites(judge: Judge, draft: Draft) -> Iterator[Rewrite]:
                 if windows.slides_every_turn(judge.m, window):
                     trace = (Step(window.site.span, "older messages are dropped here"),)
                     yield Rewrite("window", window.site.span, window.keeps, trace, window.proven)
-    for item in draft.history:
-        if not item.spread:
-            yield from _stubs(judge, item, item.value, item.entries)
+    for item in draft.converted:
+        yield from _stubs(judge, item.value, item.entries)
     for store in judge.m.stores:
         if store.key in _CONTENT or isinstance(store.key, Unknown):
             places = [store.target, *([store.key] if isinstance(store.key, Unknown) else [])]
-            found = _evidence(judge, [*store.context.since(judge.context), *places])
+            found = _evidence(judge, [*store.context.since(judge.context)[-10:], *places])
             if found.aged and found.histories:
                 yield from _edit(judge, found.aged, store.site, store.context)
 
@@ -41,14 +40,14 @@ def _evidence(judge: Judge, things: list[Entry | Value]) -> Evidence:
     return combine(judge.of(value) for value in values if value)
 
 
-def _stubs(judge: Judge, item: Item, message: Value, entries: tuple[Entry, ...]) -> Iterator[Rewrite]:
+def _stubs(judge: Judge, message: Value, entries: tuple[Entry, ...]) -> Iterator[Rewrite]:
     """Copies of old messages that get new text, as in `[stub(m) if i < cutoff else m for ...]`."""
     message = judge.m.resolve(message)
     content = field_of(judge.m, message, *_CONTENT) or message
     content = judge.m.resolve(content)
-    if isinstance(content, Choice):
+    if isinstance(content, Choice) and len(entries) < 10:
         for side, holds in ((content.yes, True), (content.no, False)):
-            yield from _stubs(judge, item, side, (*entries, Guard(content.cond, holds)))
+            yield from _stubs(judge, side, (*entries, Guard(content.cond, holds)))
     elif is_text(content) and (aged := _evidence(judge, [*entries]).aged):
         context = judge.m.narrowed(entries)
         yield from _edit(judge, aged, getattr(message, "site", None) or aged, context) if context else ()

@@ -47,8 +47,8 @@ def judge_for(first: Judge, drafts: Sequence[Draft]) -> Judge:
     ):
         varying = _suspects(*question[0], surely=True)
     elif (
-        not histories
-        and any(draft.section == "messages" for draft in drafts)
+        any(draft.section == "messages" for draft in drafts)
+        and all(draft.role != "history" for draft in drafts)
         and all(found.lifetime < Lifetime.REQUEST for *_, found in gaps)
     ):
         # Something must vary, or the request would be pointless: at the latest, the last value that can.

@@ -21,7 +21,7 @@ from promptlint.flow.values import (
     Unknown,
     Value,
 )
-from promptlint.flow.worlds import Gap, Piece, World
+from promptlint.flow.worlds import Gap, Piece, World, worlds
 from promptlint.prompt import Dialect, Section
 from promptlint.source.site import Site
 
@@ -58,6 +58,7 @@ class Draft:
     continues: bool = False
     marks: list[Mark] = field(default_factory=list)
     history: list[Item] = field(default_factory=list)  # for the role `history`, the items that it stands for
+    converted: list[Item] = field(default_factory=list)  # and what converters make of each of its messages
 
 
 def field_of(m: "Machine", record: Value, *names: str) -> Value | None:
@@ -79,7 +80,8 @@ def role_of(m: "Machine", message: Value) -> str | None:
 
 
 class Reader:
-    def __init__(self, world: World, judge: Judge) -> None:
+    def __init__(self, world: World, judge: Judge, marks_only: bool = False) -> None:
+        self._marks_only = marks_only
         self.m, self.world, self.judge = world.m, world, judge
         self.drafts: list[Draft] = []
         self._entries: tuple[Entry, ...] = ()
@@ -181,11 +183,34 @@ class Reader:
             self.drafts.append(Draft("messages", "history", where))
         draft = self.drafts[-1]
         draft.history.append(item)
-        if not item.spread:
-            inner = Reader(World(self.m), self.judge)
+        sources = self.judge.of(item.value if item.spread else self._repetitions(item)[0].over or MISSING).histories
+        earlier = sorted(sources, key=lambda source: (source.site.file.path, source.site.start, len(source.made_of)))
+        fresh = [each for source in earlier for each in source.made_of if not each.spread] + [item][item.spread :]
+        for each in fresh:
+            if each not in draft.converted:
+                draft.converted.append(each)
+                draft.marks += self._marks_on(each, site) if self._may_be_marked() else []
+
+    def _may_be_marked(self) -> bool:
+        return any(
+            b"cache_control" in (words := each.module.vocabulary) or b"cachePoint" in words or b"_breakpoint" in words
+            for each in self.m.namespaces.values()
+        )
+
+    def _marks_on(self, item: Item, site: Site) -> list[Mark]:
+        """The markers of a message that stands for many, on each main way that it may be built."""
+        marks: dict[Site, Mark] = {}
+        for world in worlds(self.m, every_branch=True):
+            inner = Reader(world, self.judge, marks_only=True)
             if inner._enter(item):
                 inner.message(inner._plain(item.value), site)
-            draft.marks += [mark for each in inner.drafts if each.section == "messages" for mark in each.marks]
+            found = (mark for each in inner.drafts if each.section == "messages" for mark in each.marks)
+            marks |= {
+                mark.site: mark
+                for mark in found
+                if mark.site not in marks or len(mark.entries) > len(marks[mark.site].entries)
+            }
+        return list(marks.values())
 
     def _enter(self, item: Item, outer: tuple[Entry, ...] = ()) -> bool:
         if not self.world.admits(item.entries, item.value):
@@ -197,7 +222,7 @@ class Reader:
         return True
 
     def _add(self, section: Section, role: str, text: Value, site: Site) -> None:
-        pieces = self.world.pieces(text, site)
+        pieces = [] if self._marks_only else self.world.pieces(text, site)
         if any(isinstance(entry, Loop) and entry.many for entry in self._entries) and not any(
             isinstance(piece, Gap) for piece in pieces
         ):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -49,7 +50,7 @@ def _alternatives(world: World, value: Value) -> Iterator[tuple[Value, tuple[Gua
 
 def parameter(world: World, judge: Judge, name: str, value: Value, site: Site) -> Parameter | None:
     """Of several things that it may be the steadiest counts: `stable_id or uuid4()` is a stable key."""
-    alternatives = list(_alternatives(world, value))
+    alternatives = list(islice(_alternatives(world, value), 8))
     given = [each for each, _ in alternatives if not (isinstance(each, Const) and each.value is None)]
     if not given:
         return None

@@ -8,12 +8,25 @@ from msgspec.structs import replace
 from promptlint.clients import fallback
 from promptlint.clients.assembly import Assembled, assemble, opaque
 from promptlint.clients.client import Call, Prepared, Sending, all_clients, send
+from promptlint.clients.messages import field_of
 from promptlint.clients.triggers import Triggers
 from promptlint.config import Config
 from promptlint.flow import containers
 from promptlint.flow.library.templates import own_template
 from promptlint.flow.machine import FUEL, OUT_OF_STEPS, STEPS, Exhausted
-from promptlint.flow.values import Arguments, ClassValue, Closure, Context, Instance, Item, Items, Table, Unknown, Value
+from promptlint.flow.values import (
+    Arguments,
+    ClassValue,
+    Closure,
+    Const,
+    Context,
+    Instance,
+    Item,
+    Items,
+    Table,
+    Unknown,
+    Value,
+)
 from promptlint.prompt import Lifetime
 from promptlint.source import ir
 from promptlint.source.layout import stem_of
@@ -33,9 +46,9 @@ class Recorder:
         self.clients = all_clients()
         self.packages = frozenset(package for client in self.clients for package in client.packages)
         self.found: list[tuple[Assembled, tuple[ir.Stmt, ...]]] = []  # each with the functions that led to it
-        self.prompts_seen = 0
         self.returns_prompt = False
         self._names = frozenset(name for client in self.clients for name in client.calls) | triggers.senders
+        self._sent: set[Value] = set()
         self._handed: set[int] = set()
         self._prepared: list[Prepared] = []
         self._kept: dict[object, tuple[str, Value, Site, Context]] = {}
@@ -59,7 +72,8 @@ class Recorder:
         except (Exhausted, RecursionError):
             found = [] if sending.assumed else [Assembled(opaque(sending.site, OUT_OF_STEPS), False, False)]
         self.found += [(each, through) for each in found]
-        self.prompts_seen += any(each.has_text for each in found)
+        if not sending.assumed:
+            self._sent |= self._ingredients(m, sending)
         # Each request is paid for in part, so that many costly ones can't add up without end.
         m.steps, m.fuel = budget[0], budget[1] - (FUEL - m.fuel) // 4
 
@@ -67,6 +81,20 @@ class Recorder:
         if not m.quiet:
             self._prepared.append(holder)
             self.prompts_seen += 1
+
+    @staticmethod
+    def _ingredients(m: "Machine", sending: Sending) -> set[Value]:
+        """The messages and texts that a request is made of, to tell that two views of it are the same."""
+        todo, found = [each for each in (sending.system, sending.instructions, sending.messages) if each], set()
+        for value in todo:
+            for each in m.options(value):
+                if isinstance(each, Items) and len(todo) < 100:
+                    todo += [item.value for item in each.items]
+                elif content := field_of(m, each, "content", "text"):
+                    todo += [content] if len(todo) < 100 else []
+                elif not isinstance(each, Const) or each.value:
+                    found.add(each)
+        return found
 
     def library_call(self, m: "Machine", callee: Unknown, arguments: Arguments) -> Value | None:
         call = Call(m, callee, arguments)
@@ -112,7 +140,8 @@ class Recorder:
             m.context, lambda: fallback.from_arguments(m, arguments.keywords, arguments.positional, arguments.site)
         ):
             self._handed.add(id(arguments.site))
-            self.record(m, sending)
+            if not self._ingredients(m, sending) <= self._sent:
+                self.record(m, sending)
 
     def kept(self, m: "Machine", name: str, value: Value, site: Site) -> None:
         if not m.quiet:

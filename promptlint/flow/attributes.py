@@ -87,11 +87,7 @@ def unknown_attribute(owner: Unknown, name: str, site: Site) -> Value:
 
 def _read_typed(m: "Machine", owner: Unknown, name: str, site: Site) -> Value:
     instance = classes.typed(m, owner)
-    return (
-        _read_instance(m, instance, name, site)
-        if isinstance(instance, Instance)
-        else unknown_attribute(owner, name, site)
-    )
+    return unknown_attribute(owner, name, site) if instance is owner else _read(m, instance, name, site)
 
 
 def _read_instance(m: "Machine", instance: Instance, name: str, site: Site) -> Value:

@@ -40,7 +40,7 @@ if TYPE_CHECKING:
 SENDING_NAME = re.compile(
     r"(?:complet|chat|generat|invoke|creat|stream|post|send|ask|query|predict|llm|call|converse|run|request|infer|respon|model)\w*\("
 )
-_PROMPT_WORD = re.compile(r"messages|msgs|prompt|history|payload|instructions|conversation|PROMPT")
+_PROMPT_WORD = re.compile(r"messages|msgs|prompt|history|payload|body|instructions|conversation|PROMPT")
 _CHANGES_IN_PLACE = re.compile(r"\] *\+?= |\.(?:append|extend|insert|pop|update|setdefault)\(|\bdel ")
 _PROMPT_KEYS = frozenset({"messages", "system", "input", "contents", "instructions", "role", "prompt"})
 _FOLLOW_DEPTH = 6  # calls deep that a prompt is followed without knowing that a request lies that way
@@ -137,6 +137,8 @@ def _carries_prompt(m: "Machine", arguments: Arguments) -> bool:
 
 def _sends_when_called(m: "Machine", value: Value) -> bool:
     value = m.peek(value)
+    if isinstance(value, Native) and (function := getattr(value, "function", None)):
+        return _sends_when_called(m, function)
     if isinstance(value, Closure):
         return value.definition.name in m.wrappers or may_send(m, value.definition, value.definition.end)
     if (
@@ -192,15 +194,28 @@ def evaluate(m: "Machine", node: ir.Call, for_effect: bool = False) -> Value:
 
 
 def _follow(m: "Machine", name: str, callee: Value, arguments: Arguments) -> Value | None:
-    """Make a call now, if it may send a prompt."""
+    """Make a call now, if it may send a prompt or change one."""
     is_known = name in m.wrappers or m.watcher.wants(name) or _is_seeded(m, arguments.site)
     is_known = is_known or any(_sends_when_called(m, each) for each in (callee, *arguments.values()))
-    carries_prompt = not is_bystander(name) and _carries_prompt(m, arguments)
-    seen = m.watcher.prompts_seen
-    result = perform(m, callee, arguments) if is_known or (carries_prompt and _worth_following(m, callee)) else None
-    if carries_prompt and not m.context.calls and m.watcher.prompts_seen == seen:
-        m.watcher.handed_on(m, name, _by_parameter(m, callee, expand(m, arguments)))
+    if is_bystander(name) or not _carries_prompt(m, arguments):
+        return perform(m, callee, arguments) if is_known else None
+    callees = list(m.options(callee, work_out=True))
+    bodies = [_body(each) for each in callees if isinstance(each, Closure) and not functions.is_abstract(each)]
+    may_be_sent = is_known or len(bodies) < len(callees) or any(map(SENDING_NAME.search, bodies))
+    has_room = len(m.context.calls) < _FOLLOW_DEPTH and m.steps > _RESERVED_STEPS
+    is_wanted = (may_be_sent and not isinstance(callees[0], ClassValue)) or any(map(_CHANGES_IN_PLACE.search, bodies))
+    # What a provider's adapter makes of a prompt is often too tangled to read, so the prompt is also taken as given.
+    given = _frozen(m, expand(m, arguments)) if may_be_sent and not m.context.calls else None
+    result = perform(m, callee, arguments) if is_known or (has_room and is_wanted) else None
+    if given:
+        m.watcher.handed_on(m, name, _by_parameter(m, callee, given))
     return result
+
+
+def _body(function: Closure) -> str:
+    definition, mask = function.definition, function.frame.namespace.module.mask
+    start = mask.find("(", definition.heads[-1]) + 1 if isinstance(definition, ir.Unparsed) else definition.start
+    return mask[start : definition.end]
 
 
 def _by_parameter(m: "Machine", callee: Value, arguments: Arguments) -> Arguments:
@@ -211,19 +226,6 @@ def _by_parameter(m: "Machine", callee: Value, arguments: Arguments) -> Argument
     names = [each.name for each in node.parameters if each.kind == "plain"][function.receiver is not None :]
     keywords = dict(zip(names, arguments.positional, strict=False)) | arguments.keywords
     return replace(arguments, positional=arguments.positional[len(names) :], keywords=keywords)
-
-
-def _worth_following(m: "Machine", callee: Value) -> bool:
-    has_room = len(m.context.calls) < _FOLLOW_DEPTH and m.steps > _RESERVED_STEPS
-    return has_room and any(map(_may_send_or_change, m.options(callee, work_out=True)))
-
-
-def _may_send_or_change(callee: Value) -> bool:
-    if not isinstance(callee, Closure):
-        return not isinstance(callee, ClassValue)
-    definition, mask = callee.definition, callee.frame.namespace.module.mask
-    body = mask.find("(", definition.heads[-1]) + 1 if isinstance(definition, ir.Unparsed) else definition.start
-    return any(pattern.search(mask, body, definition.end) for pattern in (SENDING_NAME, _CHANGES_IN_PLACE))
 
 
 def _frozen(m: "Machine", arguments: Arguments) -> Arguments:
@@ -292,6 +294,8 @@ def _perform(m: "Machine", callee: Value, arguments: Arguments) -> Value | None:
             return callee.method(m, "", arguments)
         case Instance():
             return m.call_method(callee, "__call__", arguments)
+        case Unknown(annotation=(_, _)) if (known := classes.typed(m, callee)) is not callee:
+            return m.call(known, arguments)
         case Unknown():
             return _call_unknown(m, callee, arguments)
         case Const(value=None):

@@ -196,6 +196,8 @@ def typed(m: "Machine", value: Unknown) -> Value:
     found = m.resolve(found)
     while isinstance(found, Choice):
         found = m.resolve(found.yes if not isinstance(found.yes, Const) else found.no)
+    if isinstance(found, ClassValue) and annotation.source.lower().lstrip("\"'").startswith("type["):
+        return found
     if isinstance(found, ClassValue) and library_bases(m, found).isdisjoint({"TypedDict", "Enum", "StrEnum"}):
         return any_instance(m, found, value)
     value.annotation = None

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from promptlint.flow import containers, windows
 from promptlint.flow.containers import elements
 from promptlint.flow.logic import choose, conjunction, overwrite, undecided
+from promptlint.flow.text import concat, literal, place
 from promptlint.flow.values import (
     MISSING,
     NONE,
@@ -14,6 +15,7 @@ from promptlint.flow.values import (
     Item,
     Items,
     Loop,
+    Placed,
     Table,
     Unknown,
     Value,
@@ -138,6 +140,11 @@ def unknown_method(m: "Machine", owner: Unknown, name: str, arguments: Arguments
     """Methods that show an unknown value to be a list or a dict."""
     site, first = arguments.site, arguments.get(0)
     key = constant(m.peek(first), str) if first else None
+    if name in ("replace", "format") and len(given := arguments.values()) == 1 + (name == "replace") and not owner.path:
+        # Where in an unknown template a value goes can't be seen, so it is taken to come last.
+        is_template = name == "format" or (literal(m, first) or "")[:1] in ("{", "[", "<", "$", "%", "_")
+        if is_template and not arguments.splats and not isinstance(m.peek(given[-1]), Const):
+            return concat([Placed(owner, site), place(m, given[-1], site)], site)
     if name in LIST_CHANGES or (name == "pop" and first and constant(first, int) in (0, 1)):
         return list_method(m, containers.as_items(m, owner), name, arguments)
     if name in ("get", "pop") and key is not None and "/" not in key and len(arguments.values()) <= 2:

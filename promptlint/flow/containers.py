@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from promptlint.flow import windows
+from promptlint.flow import conversations, windows
 from promptlint.flow.logic import choose, overwrite, undecided
 from promptlint.flow.text import is_text, literal
 from promptlint.flow.values import (
@@ -83,7 +83,7 @@ def elements(m: "Machine", value: Value, site: Site, depth: int = 0) -> list[Ite
     m.steps -= 1
     match value:
         case Items():
-            items = current(m, value)[:MAX_ITEMS]
+            items = conversations.simplified(m, current(m, value)[:MAX_ITEMS])
             m.steps -= len(items) // 8
             if value.kind == "set":
                 return _in_set_order(m, value, items, site)

@@ -86,49 +86,51 @@ def run_root(m: "Machine", module: Module, definition: ir.Unparsed | None) -> No
             ]
         )
     elif function := function_at(m, module, definition):
-        _run_with_nested(m, function)
+        run_unbidden(m, function)
 
 
-def _run_with_nested(m: "Machine", function: Closure) -> None:
+def run_unbidden(m: "Machine", function: Closure) -> None:
+    """Run a function whose caller is not known."""
     definition = function.definition
     context = m.context.capped(Lifetime.SESSION) if definition.name in ("__init__", "__post_init__") else m.context
     if "cache" in functions.decorators_of(definition):
         context = context.capped(Lifetime.PROCESS)
     result = m.at(context, lambda: functions.run(m, function, unknown_arguments(m, function)))
-    frame = m.last_frame
-    if frame.yields is not None:
+    if (node := functions.lowered(function)) and node.is_generator:
         m.watcher.kept(m, f"{definition.name}()", result, definition)
+
+
+def run_nested(m: "Machine", frame: Frame) -> None:
+    """Run the functions that were defined in a frame, deal with a prompt, and were not seen to be called."""
     for nested in list(frame.variables.values()):
-        if (
-            isinstance(nested, Closure)
-            and nested.frame is frame
-            and nested.definition not in m.entered
-            and functions.lowered(nested)
-        ):
-            if calls.goals(m, frame.namespace.module, nested.definition.start, nested.definition.end):
-                _run_with_nested(m, nested)
+        if isinstance(nested, Closure) and nested.frame is frame and nested.definition not in m.entered:
+            definition = nested.definition
+            if calls.goals(m, frame.namespace.module, definition.start, definition.end) and functions.lowered(nested):
+                run_unbidden(m, nested)
 
 
 def arguments_at(m: "Machine", callee: Site) -> Arguments | None:
     """The arguments of one call, worked out from the function round it."""
-    module = callee.file
+    key = (callee.file.path, callee.end)
+    if key not in m.probes:
+        m.probes[key] = None
+        with m.allowing(_PROBE_STEPS):
+            _run_up_to(m, callee)
+    return m.probes[key]
+
+
+def _run_up_to(m: "Machine", site: Site) -> None:
+    module = site.file
     assert isinstance(module, Module)
-    key, definition = (module.path, callee.end), module.outermost_function(callee.start)
-    if key in m.probes:
-        return m.probes[key]
-    m.probes[key] = None
-    steps, m.steps = m.steps, min(m.steps, _PROBE_STEPS)
-    spare = steps - m.steps
+    definition = module.outermost_function(site.start)
     if definition is None:
         frame = Frame(m.namespace(module), None, m.root)
-        frame.kept = module.dependencies(None).keep([callee.start])
-        around = [each for each in module.body if each.start <= callee.start < each.end]
-        m.quietly(m.root.capped(Lifetime.PROCESS), lambda: m.execute([*around]), frame)
+        frame.kept = module.dependencies(None).keep([site.start])
+        around: list[ir.Stmt] = [each for each in module.body if each.start <= site.start < each.end]
+        m.quietly(m.root.capped(Lifetime.PROCESS), lambda: m.execute(around), frame)
     elif function := function_at(m, module, definition):
+        context = m.root.capped(Lifetime.SESSION)
         m.quietly(
-            m.root.capped(Lifetime.SESSION),
-            lambda: functions.run(m, function, unknown_arguments(m, function), [callee.start], results=False),
+            context, lambda: functions.run(m, function, unknown_arguments(m, function), [site.start], results=False)
         )
         m.entered.remove(definition)
-    m.steps += spare
-    return m.probes[key]

@@ -103,7 +103,7 @@ class Judge:
 
     def of(self, value: Value, calls: int = 0) -> Evidence:
         if isinstance(value, Lazy):
-            if value.value is None and (calls > _FORCE_DEPTH or self._depth > _FORCE_DEPTH * 6):
+            if value.value is None and (calls > _FORCE_DEPTH or self._depth > 10):
                 value = Unknown(value.name, value.site, value.inputs, alias=value.alias)
             else:
                 self.m.resolve(value)
@@ -239,7 +239,7 @@ class Judge:
             return Evidence(Lifetime.DEPLOY, Kind.DATA, value, f"the setting `{value.name}`")
         if value.path.startswith(_WEB_REQUEST):
             return Evidence(Lifetime.REQUEST, Kind.DATA, value, "the web request")
-        deeper = calls + (value.arguments is not None)
+        deeper = calls + (value.arguments is not None and not _KEEPS_ITS_INPUT.search(value.name))
         found = combine(self.of(each, deeper) for each in value.inputs)
         if found.lifetime is Lifetime.CONSTANT:
             found = replace(

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from promptlint.flow import calls, containers
+from promptlint.flow import calls, containers, entry
 from promptlint.flow.logic import overwrite
-from promptlint.flow.names import is_surely_a_question
+from promptlint.flow.names import is_surely_a_question, only_tidies
 from promptlint.flow.scopes import Frame, Variables
+from promptlint.flow.text import is_text
 from promptlint.flow.values import (
     MISSING,
     NONE,
@@ -103,6 +104,8 @@ def invoke(m: "Machine", function: Closure, arguments: Arguments) -> Value:
             why=why,
             annotation=annotation,
         )
+    if only_tidies(definition.name) and arguments.positional and any(map(is_text, m.options(inputs[0], work_out=True))):
+        return inputs[0]
     if not function.decorated and (wrapper := _decorated(m, function, node)):
         return m.call(wrapper, arguments)
     variables = _bind(m, function, node, arguments)
@@ -148,14 +151,15 @@ def run(
     m.entered.append(definition)
     m.steps -= 5
     leaves = m.at(m.context, lambda: m.execute(body), frame)
-    m.last_frame = frame
+    if not m.quiet:
+        entry.run_nested(m, frame)
     if frame.yields is not None:
         is_manager = "contextmanager" in decorators_of(definition) and frame.yields.items
         return frame.yields.items[0].value if is_manager else frame.yields
     returns = frame.returns if leaves and frame.returns else [*frame.returns, ((), NONE)]
     result = returns[-1][1]
     for entries, value in reversed(returns[:-1]):
-        result = overwrite(m, result, value, [entry for entry in entries if isinstance(entry, Guard)])
+        result = overwrite(m, result, value, [each for each in entries if isinstance(each, Guard)])
     return result
 
 

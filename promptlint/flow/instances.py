@@ -240,20 +240,19 @@ def _given(m: "Machine", instance: Instance, name: str, positions: list[str], ot
             each.get(positions.index(name) if name in positions else None, name) for each in m.constructions[definition]
         ]
         options = [m.resolve(value) for value in given if value and value is not MISSING]
+        scalars = [each for each in options if isinstance(each, Const) and size(each) < 100]
         known = [
-            each for each in options if not isinstance(each, Unknown) or each.path or each.annotation or each.default
+            each
+            for each in options
+            if each not in scalars and (not isinstance(each, Unknown) or each.path or each.annotation or each.default)
         ]
-        if (
-            not known
-            or any(constant(each, (bool, int)) is not None or _is_blank(m, each) for each in known)
-            and len(given) > 1
-        ):
-            # Some caller passes it, so its default says nothing.
-            return (
-                replace(otherwise, default=None)
-                if options and isinstance(otherwise, Unknown) and not constant(otherwise.default)
-                else otherwise
-            )
+        if not known and options and isinstance(otherwise, Unknown):
+            # Others may construct it too, so a flag or a name that one caller gives is only its default.
+            passed = next((each for each in scalars if each.value), None)
+            keeps_default = len(scalars) == len(options) or constant(otherwise.default, str)
+            return replace(otherwise, default=passed or (otherwise.default if keeps_default else None))
+        if not known:
+            return otherwise
         return classes.one_of(m, otherwise, known)
 
     return (

@@ -26,6 +26,7 @@ from promptlint.flow.values import (
     Value,
     constant,
 )
+from promptlint.prompt import Lifetime
 from promptlint.source.site import Site
 
 if TYPE_CHECKING:
@@ -163,7 +164,7 @@ def _both(first: Guard, second: Guard) -> Cond:
     defaults = [None if each.cond.default is None else each.cond.default == each.holds for each in (first, second)]
     default = False if False in defaults else True if all(defaults) else None
     subject, parts = Concat((Test(first), Test(second)), 2), first.cond.size + second.cond.size
-    return Cond(subject, default, (first, second), parts) if parts <= _MAX_PARTS else Cond(subject, default)
+    return Cond(subject, default, (first, second), parts) if parts <= _MAX_PARTS else Cond(subject)
 
 
 def disjunction(m: "Machine", truths: Sequence[Truth]) -> Truth:
@@ -203,7 +204,10 @@ def _truth(m: "Machine", value: Value, depth: int) -> Truth:
             if value.birth and value.birth.kind.is_generated and value.birth.kind != "counter":
                 return True
             default = None if value.default is None or depth > 6 else truth(m, value.default, depth + 1)
-            return undecided(m, value, None, default if isinstance(default, bool) else None)
+            guard = undecided(m, value, None, default if isinstance(default, bool) else None)
+            is_setting = value.birth is not None and value.birth.lifetime is Lifetime.DEPLOY
+            guard.cond.is_flag = is_setting or constant(value.default and m.peek(value.default), int) is not None
+            return guard
         case Concat():
             return any(constant(part, str) for part in value.parts) or undecided(m, value)
         case Items():
@@ -266,7 +270,7 @@ def _compare(m: "Machine", symbol: str, left: Value, right: Value, site: Site) -
     guard = undecided(
         m, left, ("==", right.value), default.value == right.value if isinstance(default, Const) else None
     )
-    guard.cond.equals = right
+    guard.cond.equals, guard.cond.is_flag = right, True
     return guard
 
 

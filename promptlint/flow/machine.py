@@ -1,6 +1,7 @@
 """The state of one evaluation, which starts at one function and shares nothing with any other."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple, Protocol, TypeVar
 
 from promptlint.flow import attributes, calls, expressions, functions, statements
@@ -49,8 +50,6 @@ class Watcher(Protocol):
 
     packages: frozenset[str]  # their top-level imports
 
-    prompts_seen: int  # requests with some text in them, so far
-
     def wants(self, name: str) -> bool:
         """Whether a call of this name must be looked at even if nobody uses its result."""
 
@@ -95,7 +94,7 @@ class Machine:
         self.root = self.context = Context()
         self.steps = STEPS
         self.fuel = FUEL
-        self.frame = self.last_frame = Frame(self.namespace(module), None, self.root)
+        self.frame = Frame(self.namespace(module), None, self.root)
         self.frame_is_script = False
         self.quiet = 0  # above 0 while code runs only to look a value up
         self.conds: dict[Hashable, Cond] = {}
@@ -191,6 +190,16 @@ class Machine:
             return self.at(context, work, frame)
         finally:
             self.quiet -= 1
+
+    @contextmanager
+    def allowing(self, steps: int) -> Iterator[None]:
+        """Spend no more than these steps on something of lesser importance."""
+        spare = max(self.steps - steps, 0)
+        self.steps -= spare
+        try:
+            yield
+        finally:
+            self.steps += spare
 
     def lazy(self, name: str, site: Site, work: Callable[[], Value], inputs: Iterable[Value] = ()) -> Lazy:
         return Lazy(work, self.context, name, site, tuple(inputs))

@@ -26,10 +26,10 @@ _FILLERS = _words(
 _BY_LAST_WORD = {
     Meaning.QUESTION: _words(
         "question query utterance chunk text input message msg sentence passage row record ticket essay review "
-        "article email comment snippet tweet claim transcript paragraph"
+        "article email comment snippet tweet claim transcript paragraph passages chunks"
     ),
     Meaning.MATERIAL: _words(
-        "document documents doc docs context content data page pages result results summary passages chunks facts "
+        "document documents doc docs context content data page pages result results summary facts "
         "code diff patch answer response output task topic item items sources body prompt texts report memories"
     ),
     Meaning.HISTORY: _words("history messages msgs conversation turns dialog dialogue contents"),
@@ -47,6 +47,8 @@ _BY_LAST_WORD = {
     Meaning.SETTING: _words("config configs configuration settings setting cfg conf options opts env environ args"),
 }
 _MEANINGS = {word: meaning for meaning, words in _BY_LAST_WORD.items() for word in words}
+_PREPOSITIONS = _words("with without for from by of in")
+_TIDYING = _words("sanitize sanitise sanitized clean escape strip normalize normalise truncate redact scrub tidy")
 _SPLIT = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _PROMPT_WORDS = _words("messages msgs prompt prompts history instructions conversation system payload contents")
 _BYSTANDERS = _words(
@@ -63,6 +65,7 @@ def split(name: str) -> tuple[str, ...]:
 @cache
 def meaning(name: str) -> Meaning:
     words = list(split(name))
+    words = words[: next((n for n, word in enumerate(words) if n and word in _PREPOSITIONS), None)]
     if not words:
         return Meaning.NOTHING
     if words[0] in ("system", "sys", "developer") and words[-1] in ("message", "msg", "messages", "prompts"):
@@ -104,6 +107,12 @@ def names_a_system_prompt(name: str) -> bool:
         words[-2:-1] in (("system",), ("sys",))
         and words[-1] in ("prompt", "message", "msg", "instruction", "instructions")
     )
+
+
+@cache
+def only_tidies(name: str) -> bool:
+    """A function that gives back its text with no more than a few characters changed."""
+    return not _TIDYING.isdisjoint(split(name)[:2])
 
 
 @cache

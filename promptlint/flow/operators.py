@@ -31,7 +31,8 @@ def operate(m: "Machine", symbol: str, left: Value, right: Value, site: Site, si
         operands = zip((left, right), sites, strict=True)
         return concat([value if _is_text(m, value) else place(m, value, at) for value, at in operands], site)
     if symbol == "+" and (isinstance(left, Items) or isinstance(right, Items)):
-        return Items(containers.elements(m, left, sites[0]) + containers.elements(m, right, sites[1]), m.context, site)
+        items = containers.elements(m, left, sites[0]) + containers.elements(m, right, sites[1])
+        return Items(items[: containers.MAX_ITEMS], m.context, site)
     if symbol == "%" and is_text(left):
         return strings.format_percent(m, left, right, site)
 

@@ -182,7 +182,7 @@ def dump(
     def walk(value: Value, depth: int) -> Value:
         m.steps -= 1
         if m.steps <= 0 or depth > 20:
-            return Unknown("", site, (value,))
+            return Unknown("", site, why=TOO_LONG)
         return m.later(value, "", site, lambda value: known(value, depth))
 
     def known(value: Value, depth: int) -> Value:

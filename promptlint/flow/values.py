@@ -29,6 +29,7 @@ class Cond(Struct, eq=False):
     default: bool | None = None  # what it comes to when every option has its default
     both: "tuple[Guard, Guard] | None" = None  # set where it is a conjunction
     size: int = 1  # how many conditions it is made of
+    is_flag: bool = False  # its default is a setting's, rather than the lack of an optional value
     is_truth: bool = False  # it asks only whether its subject is true
     equals: "Const | None" = None  # set where it compares its subject with a constant
 
@@ -191,6 +192,7 @@ class Unknown(Value):
     alias: str = ""  # the variable that it was put in
     why: str = ""  # what kept the evaluator from following it
     window: Window | None = None
+    made_of: "tuple[Item, ...]" = ()  # for a converted history, what each of its messages may be
     members: dict[Hashable, Value] = {}
     becomes: Value | None = None  # the list or dict that it turned out to be, once changed in place
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from promptlint.flow import containers
 from promptlint.flow.logic import Truth, size, truth
@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 _MAX_MEANINGS = 1  # conditions that stand for other conditions are followed this far
 _NOTABLE_WEIGHT = 450
 _GENERATING = re.compile("now|time|uuid|stamp|random")
+MAX_WORLDS = 3
 _MAX_PIECES = 20_000
 _UNKNOWN_WEIGHT = 60  # an unknown value counts for more than a short constant, and less than a prompt
 
@@ -50,13 +51,15 @@ class Gap(NamedTuple):
 
 
 Piece = Const | Gap
+Defaults = Literal["none", "flags", "all"]
 
 
 class World:
-    def __init__(self, m: "Machine", flipped: frozenset[Cond] = frozenset()) -> None:
+    def __init__(self, m: "Machine", flipped: frozenset[Cond] = frozenset(), every_branch: bool = False) -> None:
         """Where both arms of a branch matter the heavier is taken, or the other if the condition is `flipped`."""
         self.m = m
         self.flipped = flipped
+        self._every_branch = every_branch
         self.open: list[Cond] = []  # conditions whose other arm deserves a world of its own
         self.path: list[Guard] = []  # the choices that lead to the value in hand
         self._known = dict(m.context.known)
@@ -95,7 +98,7 @@ class World:
             return False
         return depth < 5 and all(self._is_cheap(each, depth + 1) for each in value.inputs)
 
-    def outcome(self, cond: Cond, by_default: bool = False, depth: int = 0) -> bool | None:
+    def outcome(self, cond: Cond, by_default: Defaults = "none", depth: int = 0) -> bool | None:
         """Whether a condition holds in this world, or would if every option that is still open had its default."""
         found = self._known.get(cond)
         if found is not None or depth > _MAX_MEANINGS:
@@ -105,18 +108,18 @@ class World:
             return False if False in parts else None if None in parts else True
         meaning = self._meaning(cond)
         if meaning is None:
-            return cond.default if by_default else None
+            return cond.default if by_default == "all" or (by_default == "flags" and cond.is_flag) else None
         return meaning if isinstance(meaning, bool) else self._holds(meaning, by_default, depth + 1)
 
-    def _holds(self, guard: Guard, by_default: bool, depth: int) -> bool | None:
+    def _holds(self, guard: Guard, by_default: Defaults, depth: int) -> bool | None:
         found = self.outcome(guard.cond, by_default, depth)
         return None if found is None else found == guard.holds
 
     def default(self, cond: Cond) -> bool | None:
-        return self.outcome(cond, by_default=True)
+        return self.outcome(cond, "all")
 
     def take(self, guard: Guard) -> None:
-        if self.default(guard.cond) == (not guard.holds):
+        if self.outcome(guard.cond, "flags") == (not guard.holds):
             self._doubtful.add(guard.cond)
         self._assume(guard)
 
@@ -154,6 +157,8 @@ class World:
 
     def _deserves_a_world(self, arm: Value) -> bool:
         """Whether the arm that is not taken has much text, or looks as if it held a clock or an id."""
+        if self._every_branch:
+            return True
         todo = [arm]
         for value in todo:
             value = self.m.peek(value)
@@ -284,3 +289,13 @@ class World:
             if not any(isinstance(piece, Gap) for piece in inner):
                 inner.append(Gap(Unknown("", loop.site), here, self.proven))
         return found + inner
+
+
+def worlds(m: "Machine", every_branch: bool = False) -> Iterator[World]:
+    """A few worlds. Each takes the arms that were passed over while the one before it was in use."""
+    flipped = frozenset[Cond]()
+    for _ in range(MAX_WORLDS):
+        yield (world := World(m, flipped, every_branch))
+        if flipped >= set(world.open):
+            return
+        flipped |= set(world.open)

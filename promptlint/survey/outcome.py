@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from promptlint.prompt import Hole, Lifetime, Request, Span, Text
 
+_HISTORY = Span("\uffff", 0, 0, 0, 0)
 _TELLING_TEXT = 12  # characters
 
 
@@ -54,7 +55,7 @@ def best_views(outcomes: Mapping[Root, Outcome]) -> tuple[Request, ...]:
         if not request.assumed:
             return False
         own = set(_landmarks(request))
-        if not own:
+        if own <= {_HISTORY}:
             return not any(hole.lifetime is Lifetime.REQUEST for hole in request.holes()) or not any(
                 block.is_history for block in request.blocks
             )
@@ -73,6 +74,8 @@ def _landmarks(request: Request) -> Iterator[Span]:
     """What shows a prompt to be the same one in another view."""
     for block in request.blocks:
         yield from (rewrite.span for rewrite in block.rewrites)
+        if block.is_history and block.span != request.span:  # seen, rather than taken to follow
+            yield _HISTORY
         for part in block.parts:
             if isinstance(part, Text) and part.span and len(part.text) >= _TELLING_TEXT:
                 yield Span(part.span.path, part.span.end_line, 0, 0, 0, cell=part.span.cell)

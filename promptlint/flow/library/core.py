@@ -159,11 +159,12 @@ def _copy(m: "Machine", arguments: Arguments, callee: Unknown) -> Value:
     )
 
 
-@models("typing.cast", "re.sub")
+@models("typing.cast", "re.sub", "re.compile().sub", "unicodedata.normalize")
 def _last_argument(m: "Machine", arguments: Arguments, callee: Unknown) -> Value | None:
     """A user's pattern is never run. A substitution of a constant mostly tidies up, so its text stands."""
-    is_tidying = callee.name == "cast" or isinstance(m.peek(arguments.get(1) or NONE), Const)
-    return arguments.get(1 if callee.name == "cast" else 2) if is_tidying else None
+    position = 2 if callee.path == "re.sub" else 1
+    is_tidying = callee.name != "sub" or isinstance(m.peek(arguments.get(position - 1) or NONE), Const)
+    return arguments.get(position) if is_tidying else None
 
 
 @models(

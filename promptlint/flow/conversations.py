@@ -1,0 +1,78 @@
+"""Keeps lists of messages small as they pass through one converter after another.
+
+Each converter makes several conditional items of every item that it is given, so left alone they would multiply.
+"""
+
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from promptlint.flow.logic import decided
+from promptlint.flow.names import Meaning, meaning
+from promptlint.flow.values import Choice, Cond, Guard, Instance, Item, Lazy, Loop, Table, Unknown, Value, assume
+
+if TYPE_CHECKING:
+    from promptlint.flow.machine import Machine
+
+_MAX_MESSAGES = 8
+_MAX_GUARDS = 4
+
+
+def is_history(m: "Machine", value: Value | None, depth: int = 0) -> bool:
+    value = value and m.peek(value)
+    if not isinstance(value, Unknown | Lazy) or depth > 3:
+        return False
+    if isinstance(value, Unknown) and (value.made_of or (value.birth and value.birth.cause == "earlier")):
+        return True
+    if Meaning.HISTORY in (meaning(value.name), meaning(value.alias)):
+        return True
+    return getattr(value, "operator", "") in ("copy", "[n:]", "[:n]") and is_history(m, value.inputs[0], depth + 1)
+
+
+def _is_message(m: "Machine", value: Value) -> bool:
+    value = m.peek(value)
+    if isinstance(value, Choice):
+        return any(_is_message(m, each) for each in m.options(value))
+    fields = value.entries if isinstance(value, Table) else value.attributes if isinstance(value, Instance) else ()
+    return "role" in fields or "content" in fields
+
+
+def simplified(m: "Machine", items: list[Item]) -> list[Item]:
+    """The items, with each converted history as one unknown list, and with one way through too many branches."""
+    if not any(item.entries for item in items):
+        return items
+
+    def finished_loop(item: Item) -> Loop | None:
+        loop = next((entry for entry in item.entries if isinstance(entry, Loop) and entry.many), None)
+        return loop if loop and is_history(m, loop.over) else None
+
+    found: list[Item] = []
+    for loop, group in groupby(items, finished_loop):
+        run = list(group)
+        is_converted = loop and (
+            any(_is_message(m, item.value) for item in run)
+            or (len(run) > 1 and all(isinstance(m.peek(item.value), Unknown | Lazy | Table | Choice) for item in run))
+        )
+        found += [_as_history(m, loop, run)] if loop and is_converted else run
+    is_tangled = len(found) > _MAX_MESSAGES or any(len(item.entries) > 2 * _MAX_GUARDS for item in found)
+    return _one_way(found) if is_tangled and any(_is_message(m, item.value) for item in found[:4]) else found
+
+
+def _as_history(m: "Machine", loop: Loop, run: list[Item]) -> Item:
+    assert loop.over is not None
+    converted = Unknown("messages", loop.site, (loop.over,), made_of=tuple(run))
+    outer = run[0].entries[: run[0].entries.index(loop)]
+    return Item(m.memo.setdefault((loop, run[0].value, len(run)), converted), outer, spread=True)
+
+
+def _one_way(items: list[Item]) -> list[Item]:
+    """The items of the first arm of each branch."""
+    known: dict[Cond, bool] = {}
+    kept = []
+    for item in items:
+        guards = [entry for entry in item.entries if isinstance(entry, Guard)]
+        if all(decided(known, guard.cond) in (None, guard.holds) for guard in guards):
+            for guard in guards:
+                assume(known, guard)
+            dropped = guards[_MAX_GUARDS:]
+            kept.append(item._replace(entries=tuple(entry for entry in item.entries if entry not in dropped)))
+    return kept
