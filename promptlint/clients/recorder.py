@@ -80,7 +80,7 @@ class Recorder:
     def prepared(self, m: "Machine", holder: Prepared) -> None:
         if not m.quiet:
             self._prepared.append(holder)
-            self.prompts_seen += 1
+            self._handed.add(id(holder.given.site))
 
     @staticmethod
     def _ingredients(m: "Machine", sending: Sending) -> set[Value]:
