@@ -192,17 +192,29 @@ def _finding(found: Rule, fault: Fault) -> Finding:
         _trace(fault),
         fault.tokens,
         (*fault.notes, *(fault.witness.caveats(fault.tokens) if fault.tokens else ())),
-        fault.repair,
+        _safe_repair(fault),
     )
+
+
+def _safe_repair(fault: Fault) -> Repair | None:
+    """Only modules are rewritten. Sorting is free, but a marker makes writes cost more, so it needs a shown loss."""
+    repair = fault.repair
+    if repair and repair.span.path.endswith(".py") and (repair.kind == "sort" or fault.severity != "info"):
+        return repair
+    return None
 
 
 def _trace(fault: Fault) -> tuple[Step, ...]:
     """The steps that fit: the origin and the fault's own place always, then the ends of the story, then callers."""
     request = fault.witness.request
     steps, related = list(fault.steps), list(fault.related)
+    # The calls that lead to where the value is made are not on its way to the request.
+    visited = {(step.span.path, step.span.scope) for step in steps}
+    entered = [index for index, call in enumerate(request.callers) if (call.span.path, call.span.scope) in visited]
+    callers = request.callers[max(entered, default=0) :]
     own = [step for step in steps if step.span == fault.span]
     ends_first = [step for pair in zip(steps, reversed(steps), strict=True) for step in pair]
-    wanted = [*steps[:1], *own[:1], *related[-1:], *ends_first, *related, *request.callers]
+    wanted = [*steps[:1], *own[:1], *related[-1:], *ends_first, *related, *callers]
     by_line: dict[tuple[str, int, int], Step] = {}
     for step in wanted:
         by_line.setdefault((step.span.path, step.span.cell, step.span.line), step)
@@ -211,5 +223,5 @@ def _trace(fault: Fault) -> tuple[Step, ...]:
         last = "the prompt is handed on here; its way to a model was not followed"
     else:
         last = f"sent here to {request.model}" if request.model else "sent here"
-    in_order = dict.fromkeys([*steps, *related, *request.callers])
+    in_order = dict.fromkeys([*steps, *related, *callers])
     return (*(step for step in in_order if step in kept), Step(request.span, last))

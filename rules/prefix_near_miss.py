@@ -12,6 +12,7 @@ from promptlint.rule import Fault, project_rule
 
 FEW_WORDS = 12
 LONG_RUN = 200  # words
+FINGERPRINTED = 3000  # characters
 _SENTENCE = re.compile(r"[^.\n\u3002]{40,}")
 
 
@@ -20,7 +21,7 @@ def check(witnesses: Sequence[Witness]) -> Iterator[Fault]:
     texts: dict[tuple[tuple[str | None, ...], str], Witness] = {}
     for witness in witnesses:
         if witness.layout.history or witness.may_reach_minimum(witness.layout.shared_size):
-            target = (witness.contract.platform, witness.request.model or witness.request.api)
+            target: tuple[str | None, ...] = (witness.contract.platform, witness.request.model or witness.request.api)
             texts.setdefault((target, _opening(witness)), witness)
     # Each text is compared only with the first that has its fingerprint, so the work grows with their number.
     firsts: dict[tuple[object, ...], tuple[str, Witness]] = {}
@@ -45,7 +46,7 @@ def _fingerprint(witness: Witness, text: str) -> object:
     """The least hash of a sentence, which nearly equal texts are likely to share. A short text has its history's."""
     if witness.layout.history and not witness.may_reach_minimum(len(text)):
         return tuple(part.origin for part in witness.layout.history.parts if isinstance(part, Hole))
-    sentences = _SENTENCE.findall(text.lower())
+    sentences = _SENTENCE.findall(text[:FINGERPRINTED].lower())
     return min((crc32("".join(each.split()).encode("utf-8", "replace")) for each in sentences[1:]), default=None)
 
 

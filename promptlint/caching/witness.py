@@ -11,8 +11,8 @@ from promptlint.caching.contract import Contract
 from promptlint.caching.encoder import Encoder, encoder_for
 from promptlint.caching.simulation import Usage, reuse
 from promptlint.caching.table import contract_for, contract_of
-from promptlint.caching.witness_layout import Layout, Row, Slot, has_unknown_length, is_fresh
-from promptlint.caching.witness_samples import Sampler, history_tokens, horizon_of, ttl_of
+from promptlint.caching.witness_layout import INSTRUCTIONS_SIZE, Layout, Row, Slot, has_unknown_length, is_fresh
+from promptlint.caching.witness_samples import Sampler, history_tokens, horizon_of, instruction_tokens, ttl_of
 from promptlint.config import Config
 from promptlint.prompt import Block, Lifetime, Marker, Part, Request, Rewrite, Severity, Text, Tokens
 
@@ -169,6 +169,8 @@ class Witness:
             yield f"this model's tokenizer is not public: {tokens.achievable:,} tokens may be {low:,} to {high:,}"
         if self.layout.history:
             yield f"the history is assumed to be {history_tokens(self.contract):,} tokens"
+        if self.layout.size >= INSTRUCTIONS_SIZE:
+            yield f"instructions of unknown length are assumed to be {instruction_tokens(self.contract):,} tokens"
         if self.encoder.problem:
             yield self.encoder.problem
 

@@ -36,6 +36,11 @@ def history_tokens(contract: Contract) -> int:
     return max(HISTORY_TOKENS, 2 * contract.minimum)
 
 
+def instruction_tokens(contract: Contract) -> int:
+    """Long enough to be cached on their own."""
+    return max(INSTRUCTION_TOKENS, contract.minimum, contract.step) + 256
+
+
 def ttl_of(markers: Sequence[Marker]) -> str | None:
     """A block's marker as the simulation takes it."""
     return (markers[-1].ttl or "").strip("?") if markers else None
@@ -79,5 +84,5 @@ class Sampler:
         if hole.sample is not None:
             other, usual = (usual if other[0] == hole.sample[:1] else other), hole.sample
         elif kind is Kind.INSTRUCTIONS and not self.changes(hole):
-            usual = " rule" * (max(INSTRUCTION_TOKENS, self.contract.minimum, self.contract.step) + 256)
+            usual = " rule" * instruction_tokens(self.contract)
         return other if self.changes(hole) and not self.second else usual

@@ -52,7 +52,10 @@ def compare(
         found = run_rules(Survey((witness.request,), (), witness.project_sets_markers), config, selected)
         return {finding.rule: finding for finding in found if finding.severity != "info"}
 
-    changes = [_change(one, two, faults(one), faults(two)) for one, two in pairs if is_wanted(two.request)]
+    distinct = {
+        (two.request.span, one.outline, two.outline): (one, two) for one, two in pairs if is_wanted(two.request)
+    }
+    changes = [_change(one, two, faults(one), faults(two)) for one, two in distinct.values()]
     changes.sort(key=lambda each: (_WORST_FIRST.index(each.verdict), -each.recomputed, each.request.span))
     worst: dict[object, Change] = {}  # the branches of one prompt are one change
     for change in changes:

@@ -54,7 +54,7 @@ def plan_fixes(files: ProjectFiles, findings: Sequence[Finding], relint: Relint)
 def _fix_some(fixes: Fixes, relint: Relint) -> bool:
     """Try all repairs at once. If they don't all work, take the first group that does."""
     current = fixes.files.with_overlay(fixes.contents)
-    repairs = {finding.repair: finding.rule for finding in fixes.remaining if finding.repair and _is_wanted(finding)}
+    repairs = {finding.repair: finding.rule for finding in fixes.remaining if finding.repair}
     trees = {path: parse(current, path) for path in {repair.span.path for repair in repairs}}
     edits = {
         repair: found
@@ -74,11 +74,6 @@ def _fix_some(fixes: Fixes, relint: Relint) -> bool:
         if len(group) > 1:
             groups += [group[len(group) // 2 :], group[: len(group) // 2]]
     return False
-
-
-def _is_wanted(finding: Finding) -> bool:
-    """Sorting is free, but a marker makes a write cost more, so it takes a loss that is shown."""
-    return finding.repair is not None and (finding.repair.kind == "sort" or finding.severity != "info")
 
 
 def _rewritten(trees: Mapping[str, Tree | None], edits: Mapping[Repair, Edits]) -> dict[str, bytes]:

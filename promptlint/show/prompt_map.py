@@ -82,7 +82,9 @@ def _map(witness: Witness) -> PromptMap:
     segments = _merged(_segments(witness, tokens.reusable))
     notes: tuple[str, ...] = (*witness.caveats(tokens), *filter(None, [witness.request.reason]))
     if contract.markers == "required" and not (witness.markers or witness.request.adds_markers):
-        notes = ("no marker can be seen, and this model needs one", *notes)
+        is_unsure = witness.hides_markers or contract.disputed
+        outcome = "these figures assume that nothing is cached" if is_unsure else "this model needs one"
+        notes = (f"no marker can be seen, and {outcome}", *notes)
     return PromptMap(witness.request, contract.name, contract.minimum, tokens, segments, _cost(witness, tokens), notes)
 
 
