@@ -16,6 +16,8 @@ _JSON_STRING = re.compile(r'("(?:[^"\\]|\\.)*+")(\s*+:)?')
 _TOML_STRING = re.compile(
     r'''#[^\n]*|("""(?:[^"\\]|\\.|"(?!""))*+"{3,5}|\'\'\'.*?'{3,5}|"(?:[^"\\]|\\.)*+"|'[^']*')( *+[=.])?''', re.S
 )
+# tomllib's time grows with the square of a key's parts.
+_DEEP_TOML_KEY = re.compile(rf"""^[ \t\[{{]*+(?:[\w"' -]++\.){{{MAX_NESTING},}}+[\w"' -]++[=\]]""", re.M)
 _YAML_TYPES = ("null", "bool", "int", "float")
 
 
@@ -51,7 +53,7 @@ def _json(text: str) -> Tree:
 def _toml(text: str) -> Tree:
     import tomllib
 
-    if re.search(rf"^[ \t\[]*+(?:[\w\"' -]*+\.){{{MAX_NESTING}}}", text, re.M):  # tomllib is quadratic in a key's parts
+    if _DEEP_TOML_KEY.search(text):
         raise RecursionError
     return _located(tomllib.loads(text), _TOML_STRING.finditer(text), lambda token: tomllib.loads(f"a={token}")["a"])
 
@@ -98,7 +100,7 @@ class _YamlReader:
 
     def document(self) -> Tree:
         first = next((event for event in self.events if hasattr(event, "anchor")), None)
-        return first and self.value(first, 0)
+        return self.value(first, 0) if first else None
 
     def count(self, values: int) -> None:
         self.values += values
@@ -132,7 +134,7 @@ class _YamlReader:
         import yaml
 
         if len(event.value) < 40 and event.tag is None:
-            tag = self.scalars.resolve(yaml.ScalarNode, event.value, event.implicit)  # type: ignore[no-untyped-call]
+            tag = self.scalars.resolve(yaml.ScalarNode, event.value, event.implicit)
             if tag.endswith(_YAML_TYPES):
                 value: Tree = self.scalars.yaml_constructors[tag](self.scalars, yaml.ScalarNode(tag, event.value))
                 return value

@@ -14,8 +14,11 @@ class Variable(ir.Name):
     is_called: bool = False
 
 
-class Member(ir.Attribute):
+class Member(ir.Expr):
     """`a.b`: an attribute, or else an item."""
+
+    owner: ir.Expr
+    name: str
 
 
 class Entry(ir.Subscript):

@@ -8,7 +8,7 @@ from promptlint.flow.library import models, paths
 from promptlint.flow.library.files import OpenFile, read_text
 from promptlint.flow.library.patches import Source, source_of
 from promptlint.flow.text import concat
-from promptlint.flow.values import NONE, Arguments, Const, Table, Unknown, Value, constant, items_of
+from promptlint.flow.values import NONE, Arguments, Const, Table, Unknown, Value, items_of
 from promptlint.source import data
 from promptlint.source.patchwork import PLACEHOLDER, Patchwork
 from promptlint.source.site import Site
@@ -91,10 +91,9 @@ def load(m: "Machine", text: Value, language: str, site: Site, label: str = "") 
 
 def _loaded(m: "Machine", arguments: Arguments, callee: Unknown, language: str) -> Value | None:
     given = m.resolve(arguments.get(0, "stream", "s", "fp", "f") or NONE)
-    if callee.name == "load" and callee.path.startswith(("toml.", "ruamel.")) and not isinstance(given, OpenFile):
-        # These take a path too.
-        if isinstance(given, Unknown) or "\n" not in (constant(given, str) or "\n"):
-            given = m.resolve(read_text(m, given, arguments.site))
+    takes_path = callee.name == "load" and callee.path.startswith(("toml.", "ruamel."))
+    if takes_path and (isinstance(given, Unknown) or (callee.path == "toml.load" and isinstance(given, Const))):
+        given = m.resolve(read_text(m, given, arguments.site))
     return None if isinstance(given, Unknown) else load(m, given, language, arguments.site)
 
 

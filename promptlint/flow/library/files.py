@@ -56,8 +56,8 @@ def _reading(
     m: "Machine", spelling: Value, arguments: Arguments, callee: Unknown, wrap: Callable[[Const], Value] | None = None
 ) -> Value | None:
     text = contents(m, spelling, arguments.site)
-    if text is MISSING:
-        return None
+    if text is MISSING and not callee.path:
+        return None  # it may be the project's own method
     unknown = paths.result_of(callee, arguments)
     return m.each(
         text, lambda one: unknown if one is MISSING else wrap(one) if wrap and isinstance(one, Const) else one

@@ -142,7 +142,7 @@ class Filters:
             return self._call("json.dumps", site, value, indent=indent, sort_keys=TRUE)
         if name == "format":
             values = items_of(arguments.positional, m.context, site, "tuple")
-            named = Table({**arguments.keywords}, m.context, site)
+            named = Table(dict(arguments.keywords.items()), m.context, site)
             return operate(m, "%", value, named if named.entries else values, site, (site, site))
         if name == "indent":
             return self._indented(value, arguments)

@@ -57,8 +57,8 @@ class Rendering(Native):
     values: Table
     setup: Setup
     site: Site  # the call that renders
-    pieces: list[Value] = []
-    blocks: dict[str, list[tuple[ir.Function, list[Value]]]] = {}  # a child's first, each with its template's pieces
+    pieces: list[Value]
+    blocks: dict[str, list[tuple[ir.Function, list[Value]]]]  # a child's first, each with its template's pieces
 
     def registry(self, m: "Machine", name: str) -> Table:
         table = m.resolve(self.setup[name])
@@ -79,7 +79,7 @@ class UnseenClock(Native):
 
 def render(m: "Machine", source: Value, values: Table, setup: Setup, site: Site) -> Value:
     frame = Frame(m.frame.namespace, None, m.context)
-    return m.quietly(m.context, lambda: _run(m, source, Rendering(values, setup, site), site), frame)
+    return m.quietly(m.context, lambda: _run(m, source, Rendering(values, setup, site, [], {}), site), frame)
 
 
 def _run(m: "Machine", source: Value, rendering: Rendering, site: Site, exports: bool = False) -> Value:
@@ -229,7 +229,8 @@ def _bounded(m: "Machine", site: Site, work: Callable[[], Value]) -> Value:
 
 def _block(m: "Machine", name: str) -> Value:
     """A block as the youngest template defines it, with `super` leading to its parents' versions."""
-    rendering, block = _rendering(m), MISSING
+    rendering = _rendering(m)
+    block: Value = MISSING
     for function, pieces in reversed(rendering.blocks.get(name, ())):
         block = _closure(m, function, {"super": block, _RENDERING: replace(rendering, pieces=pieces)})
     return block

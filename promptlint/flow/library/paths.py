@@ -23,7 +23,8 @@ _MAX_DEPTH = 30
 _MAX_LENGTH = 1000
 _LIBRARIES = ("pathlib.", "anyio.Path", "os.path.", "posixpath.", "importlib.resources.", "importlib_resources.")
 _JOINS = frozenset({"Path", "PurePath", "PosixPath", "PurePosixPath", "join", "joinpath"})
-_KEEPS = frozenset("resolve absolute expanduser as_posix abspath realpath normpath fspath as_file path".split())
+_KEEPS = frozenset({"resolve", "absolute", "expanduser", "as_posix", "path"})
+_KEEPS |= {"abspath", "realpath", "normpath", "fspath", "as_file"}
 _PARTS: dict[str, Callable[[str], str]] = {
     "name": posixpath.basename,
     "stem": lambda path: posixpath.splitext(posixpath.basename(path))[0],
@@ -129,7 +130,7 @@ def _spell_call(m: "Machine", call: Unknown, arguments: Arguments, depth: int) -
     if name in _JOINS and (is_function or name == "joinpath"):
         return joined(m, [spell(m, each, depth) for each in given])
     if name in _KEEPS or name in ("dirname", "basename"):
-        change = {"dirname": _parent, "basename": posixpath.basename}.get(name, str)
+        change = _parent if name == "dirname" else _PARTS["name"] if name == "basename" else str
         return _changed(m, spell(m, next(iter(given), None), depth), change)
     renames: dict[str, Callable[[str, str], str]] = {
         "with_name": lambda path, new: f"{_parent(path)}/{new}",
@@ -190,7 +191,8 @@ def part_of(m: "Machine", part: Value) -> Value:
 def result_of(callee: Unknown, arguments: Arguments) -> Unknown:
     """The result of a call, about which nothing is known but what went into it."""
     owner, path = callee.owner, callee.path and f"{callee.path}()"
-    inputs = (owner or callee, *arguments.values())
+    is_method = owner is not None and (not owner.path or "(" in owner.path)
+    inputs = (*([owner] if owner and is_method else []), *arguments.values())
     return Unknown(callee.name, arguments.site, inputs, owner=owner, path=path, arguments=arguments)
 
 
@@ -198,6 +200,12 @@ def result_of(callee: Unknown, arguments: Arguments) -> Unknown:
 def _step(m: "Machine", arguments: Arguments, callee: Unknown) -> Value | None:
     """These are not the project's methods of the same names."""
     return result_of(callee, arguments) if callee.owner and is_path(callee.owner) else None
+
+
+@models("pathlib.Path", "os.path.join", "os.path.abspath", "os.path.expanduser")
+def _path(m: "Machine", arguments: Arguments, callee: Unknown) -> Value:
+    """A path lives as long as what it is made from."""
+    return result_of(callee, arguments)
 
 
 @models("os.path.basename")

@@ -23,7 +23,7 @@ class Settings(Native):
     """All the settings, or one section of them. Names are not case-sensitive."""
 
     layers: list[Table]  # the last wins
-    found: dict[str, Value] = {}
+    found: dict[str, Value]
 
     def attribute(self, m: "Machine", name: str, site: Site) -> Value | None:
         return None if name in ("get", "set") else self.setting(m, name, site)
@@ -47,7 +47,7 @@ class Settings(Native):
             value = values[-1] if values else default if not rest else None
             birth = Birth("made", m.context, Kind.DATA, Lifetime.DEPLOY, f"the setting `{name}`")
             if values and isinstance(value, Table):
-                value = Settings([each for each in values if isinstance(each, Table)])
+                value = Settings([each for each in values if isinstance(each, Table)], {})
             elif value is None or len(constant(value, str) or "") <= _LONGEST_OPTION:
                 value = Unknown(name, site, birth=birth, default=value)
             self.found[name] = value
@@ -65,7 +65,7 @@ def _dynaconf(m: "Machine", arguments: Arguments, callee: Unknown) -> Value | No
             path = paths.joined(m, [folder, paths.spell(m, item.value)])
             if language := _LANGUAGES.get(posixpath.splitext(constant(path, str) or "")[1]):
                 layers.append(load(m, contents(m, path, site), language, site))
-    settings = Settings([layer for layer in layers if isinstance(layer, Table)])
+    settings = Settings([layer for layer in layers if isinstance(layer, Table)], {})
     if constant(arguments.get(None, "environments")):
         return settings.setting(m, "default", site)
     return settings if settings.layers else None

@@ -28,9 +28,13 @@ def _variables(m: "Machine", arguments: Arguments, skip: int = 0) -> Table:
     return table
 
 
+def _setup(m: "Machine", arguments: Arguments) -> Setup:
+    return arguments.keywords | {name: Table({}, m.context, arguments.site) for name in ("globals", "filters", "tests")}
+
+
 def render_jinja(m: "Machine", source: Value, values: Value, site: Site) -> Value:
     """Jinja text as the default environment renders it with a dict of values."""
-    return render(m, source, _variables(m, Arguments(site, [values])), _environment(m, Arguments(site)).setup, site)
+    return render(m, source, _variables(m, Arguments(site, [values])), _setup(m, Arguments(site)), site)
 
 
 class DollarTemplate(Native):
@@ -109,14 +113,13 @@ class Template(Native):
     "jinja2.sandbox.ImmutableSandboxedEnvironment",
     "jinja2.nativetypes.NativeEnvironment",
 )
-def _environment(m: "Machine", arguments: Arguments, callee: Unknown | None = None) -> Environment:
-    registries = {name: Table({}, m.context, arguments.site) for name in ("globals", "filters", "tests")}
-    return Environment({**arguments.keywords, **registries})
+def _environment(m: "Machine", arguments: Arguments, callee: Unknown) -> Value:
+    return Environment(_setup(m, arguments))
 
 
 @models("jinja2.Template", "jinja2.environment.Template")
 def _template(m: "Machine", arguments: Arguments, callee: Unknown) -> Value:
-    return Template(arguments.get(0, "source") or NONE, _environment(m, arguments).setup)
+    return Template(arguments.get(0, "source") or NONE, _setup(m, arguments))
 
 
 def _has_jinja_syntax(m: "Machine", text: Value | None, site: Site) -> bool:
@@ -129,7 +132,7 @@ def _of_unseen_environment(m: "Machine", arguments: Arguments, callee: Unknown) 
     owner, site = callee.owner, arguments.site
     if owner is None or not _ENVIRONMENT_NAME.search(f"{owner.name} {owner.alias} {owner.path}"):
         return None
-    template = _environment(m, Arguments(site)).method(m, callee.name, arguments)
+    template = Environment(_setup(m, Arguments(site))).method(m, callee.name, arguments)
     return template if isinstance(template, Template) and not isinstance(m.peek(template.source), Unknown) else None
 
 
