@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 MAX_OVERRIDES = 3
 _MAX_SUBCLASSES = 60
 _FIELD = re.compile(r"(\w+) *:(?! *(?:typing\.)?ClassVar)")
+_AFTER_VALIDATOR = re.compile(r"model_validator\(mode=.after.\)\s+def (\w+)")
 _DOTTED = re.compile(r"[\w.]+")
 _NOT_A_TYPE = frozenset(
     "Optional Union Annotated None typing t Type type Any Final ClassVar str int float bool bytes object".split()
@@ -233,6 +234,15 @@ def field_names(m: "Machine", cls: ClassValue) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+def _finishers(m: "Machine", cls: ClassValue) -> list[str]:
+    """The methods that a dataclass or a pydantic model runs once its fields are set."""
+    names = [name for name in ("__post_init__", "model_post_init") if member(m, cls, name)]
+    for owner in own_classes(m, cls):
+        body = owner.definition
+        names += _AFTER_VALIDATOR.findall(body.file.text, body.start, body.end)
+    return list(dict.fromkeys(names))
+
+
 def instantiate(m: "Machine", cls: ClassValue, arguments: Arguments) -> Value:
     site, bases = arguments.site, library_bases(m, cls)
     if "TypedDict" in bases:
@@ -252,8 +262,8 @@ def instantiate(m: "Machine", cls: ClassValue, arguments: Arguments) -> Value:
             instance.attributes = {
                 name: containers.subscript(m, given, Const(name), site) for name in names
             } | instance.attributes
-        if member(m, cls, "__post_init__"):
-            m.call_method(instance, "__post_init__", Arguments(site))
+        for name in _finishers(m, cls):
+            m.call_method(instance, name, Arguments(site))
     m.note_record(instance)
     if "NamedTuple" in bases:
         instance.attributes["<tuple>"] = items_of(

@@ -202,6 +202,11 @@ def _fills_once(m: "Machine", node: ir.If) -> bool:
 def _try(m: "Machine", node: ir.Try) -> bool:
     """Handlers are error paths: they run only for the requests in them."""
     before, outer = dict(m.frame.variables), m.context
+    is_ignored = any(each[0].source.startswith("pass") for each in node.handlers if each)
+    if is_ignored and len(node.body) == 1 and node.body[0].source.startswith("return "):
+        # A look-up that is expected to fail: what follows it is no error path.
+        works = undecided(m, Unknown("", node))
+        return _fork(m, works, node.body, [], outer.inside(works))
     leaves = execute(m, node.body)
     for handler in node.handlers:
         if handler and not m.quiet and not m.context.calls and calls.may_send(m, handler[0], handler[-1].end):

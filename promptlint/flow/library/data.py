@@ -10,6 +10,7 @@ from promptlint.flow.library.patches import Source, source_of
 from promptlint.flow.text import concat
 from promptlint.flow.values import NONE, Arguments, Const, Table, Unknown, Value, items_of
 from promptlint.source import data
+from promptlint.source.module import Module
 from promptlint.source.patchwork import PLACEHOLDER, Patchwork
 from promptlint.source.site import Site
 
@@ -81,8 +82,8 @@ def load(m: "Machine", text: Value, language: str, site: Site, label: str = "") 
         tree, whole, exact = source.parsed(language, parse)
         if isinstance(tree, data.BadData):
             why = f"{whole.file.path} can't be read as {language.upper()}: {tree}"
-            return Unknown("load", site, (text,), why=why if source.is_known else "")
-        if not tree and whole.file is not site.file:
+            return Unknown("load", site, (text,), why="" if isinstance(whole.file, Module) else why)
+        if not tree and not isinstance(whole.file, Module):
             return Unknown("load", site)  # an empty file is a place where the program keeps its state
         return _Converter(m, source, exact or whole, exact is not None, label).start(tree)
 
