@@ -44,7 +44,9 @@ def _messages_in(m: "Machine", value: Value) -> bool:
     return any(role in ("system", "developer", "user") for role in roles)
 
 
-def from_arguments(m: "Machine", keywords: Mapping[str, Value], positional: list[Value], site: Site) -> Sending | None:
+def from_arguments(
+    m: "Machine", keywords: Mapping[str, Value], positional: list[Value], site: Site, surely_sent: bool = False
+) -> Sending | None:
     """The prompt among the arguments of a call."""
     given = {
         name: value
@@ -63,7 +65,7 @@ def from_arguments(m: "Machine", keywords: Mapping[str, Value], positional: list
         ),
         None,
     )
-    if messages is None and system is None:
+    if messages is None and system is None and not surely_sent:
         return None
     if messages is None:
         history = [

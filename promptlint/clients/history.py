@@ -14,7 +14,10 @@ _CONTENT = ("content", "text", "output", "parts")
 
 
 def rewrites(judge: Judge, draft: Draft) -> Iterator[Rewrite]:
-    sources = [_evidence(judge, [*item.entries, *([item.value] if item.spread else [])]) for item in draft.history]
+    sources = [
+        _evidence(judge, [item.value] if item.spread else [each for each in item.entries if isinstance(each, Loop)])
+        for item in draft.history
+    ]
     for position, source in enumerate(sources):
         # The newest messages after all the older ones drop nothing.
         if not any(earlier.aged for earlier in sources[:position]):
@@ -23,7 +26,8 @@ def rewrites(judge: Judge, draft: Draft) -> Iterator[Rewrite]:
                     trace = (Step(window.site.span, "older messages are dropped here"),)
                     yield Rewrite("window", window.site.span, window.keeps, trace, window.proven)
     for item in draft.converted:
-        yield from _stubs(judge, item.value, item.entries)
+        if any(isinstance(each, Loop) and windows.counts_from_the_end(each.site) for each in item.entries):
+            yield from _stubs(judge, item.value, item.entries)
     for store in judge.m.stores:
         if store.key in _CONTENT or isinstance(store.key, Unknown):
             places = [store.target, *([store.key] if isinstance(store.key, Unknown) else [])]

@@ -65,9 +65,8 @@ def judge_for(first: Judge, drafts: Sequence[Draft]) -> Judge:
             )
         ]
         varying = _suspects(*open_[-1]) if open_ else set()
-    return Judge(
-        first.m, first.declared, frozenset(varying), _sending_loop(first, [found for *_, found in gaps], histories)
-    )
+    sending = _sending_loop(first, [found for *_, found in gaps], histories)
+    return Judge(first.m, first.declared, frozenset(varying), sending) if varying or sending else first
 
 
 def _suspects(value: Unknown, found: Evidence, surely: bool = False) -> set[Unknown]:

@@ -36,6 +36,7 @@ from promptlint.source.site import Site
 if TYPE_CHECKING:
     from promptlint.flow.machine import Machine
 
+_REQUEST_STEPS = 400
 MAX_REQUESTS = 60  # for one function: past this its budget would be multiplied without end
 
 
@@ -46,6 +47,7 @@ class Recorder:
         self.clients = all_clients()
         self.packages = frozenset(package for client in self.clients for package in client.packages)
         self.found: list[tuple[Assembled, tuple[ir.Stmt, ...]]] = []  # each with the functions that led to it
+        self.requests_seen = 0
         self.returns_prompt = False
         self._names = frozenset(name for client in self.clients for name in client.calls) | triggers.senders
         self._sent: set[Value] = set()
@@ -73,9 +75,10 @@ class Recorder:
             found = [] if sending.assumed else [Assembled(opaque(sending.site, OUT_OF_STEPS), False, False)]
         self.found += [(each, through) for each in found]
         if not sending.assumed:
+            self.requests_seen += 1
             self._sent |= self._ingredients(m, sending)
         # Each request is paid for in part, so that many costly ones can't add up without end.
-        m.steps, m.fuel = budget[0], budget[1] - (FUEL - m.fuel) // 4
+        m.steps, m.fuel = budget[0] - _REQUEST_STEPS * len(found) * bool(through), budget[1] - (FUEL - m.fuel) // 4
 
     def prepared(self, m: "Machine", holder: Prepared) -> None:
         if not m.quiet:
@@ -133,11 +136,12 @@ class Recorder:
     def project_class(self, m: "Machine", cls: ClassValue, arguments: Arguments) -> Value | None:
         return own_template(m, cls, arguments)
 
-    def handed_on(self, m: "Machine", name: str, arguments: Arguments) -> None:
+    def handed_on(self, m: "Machine", name: str, arguments: Arguments, surely: bool = False) -> None:
         if m.quiet or id(arguments.site) in self._handed or name in ("append", "extend", "insert"):
             return
         if sending := m.quietly(
-            m.context, lambda: fallback.from_arguments(m, arguments.keywords, arguments.positional, arguments.site)
+            m.context,
+            lambda: fallback.from_arguments(m, arguments.keywords, arguments.positional, arguments.site, surely),
         ):
             self._handed.add(id(arguments.site))
             if not self._ingredients(m, sending) <= self._sent:

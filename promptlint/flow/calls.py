@@ -16,7 +16,6 @@ from promptlint.flow.values import (
     NONE,
     Arguments,
     Birth,
-    Choice,
     ClassValue,
     Closure,
     Const,
@@ -42,9 +41,11 @@ SENDING_NAME = re.compile(
 )
 _PROMPT_WORD = re.compile(r"messages|msgs|prompt|history|payload|body|instructions|conversation|PROMPT")
 _CHANGES_IN_PLACE = re.compile(r"\] *\+?= |\.(?:append|extend|insert|pop|update|setdefault)\(|\bdel ")
+_SETS_ATTRIBUTE = re.compile(r"\.\w+ *[-+]?=[^=]|\n\s*(?:await )?[\w.]+\(|nonlocal ")
 _PROMPT_KEYS = frozenset({"messages", "system", "input", "contents", "instructions", "role", "prompt"})
+_EFFECT_STEPS = 600
 _FOLLOW_DEPTH = 6  # calls deep that a prompt is followed without knowing that a request lies that way
-_RESERVED_STEPS = 15_000
+_FOLLOW_STEPS = 2500  # for each call with which the function under evaluation hands a prompt on
 
 
 def may_send(m: "Machine", start: Site, end: int) -> bool:
@@ -187,9 +188,7 @@ def evaluate(m: "Machine", node: ir.Call, for_effect: bool = False) -> Value:
     if not for_effect:
         return put_off(_frozen(m, arguments))
     if not is_bystander(name):
-        _take_effect(
-            m, put_off(arguments), name, inputs, isinstance(known, Closure) and known.frame.function is not None
-        )
+        _take_effect(m, put_off(arguments), callee, inputs)
     return NONE
 
 
@@ -198,17 +197,29 @@ def _follow(m: "Machine", name: str, callee: Value, arguments: Arguments) -> Val
     is_known = name in m.wrappers or m.watcher.wants(name) or _is_seeded(m, arguments.site)
     is_known = is_known or any(_sends_when_called(m, each) for each in (callee, *arguments.values()))
     if is_bystander(name) or not _carries_prompt(m, arguments):
-        return perform(m, callee, arguments) if is_known else None
+        return _perform_within_budget(m, name, callee, arguments) if is_known else None
     callees = list(m.options(callee, work_out=True))
     bodies = [_body(each) for each in callees if isinstance(each, Closure) and not functions.is_abstract(each)]
     may_be_sent = is_known or len(bodies) < len(callees) or any(map(SENDING_NAME.search, bodies))
-    has_room = len(m.context.calls) < _FOLLOW_DEPTH and m.steps > _RESERVED_STEPS
+    has_room = len(m.context.calls) < _FOLLOW_DEPTH and m.steps > 0
     is_wanted = (may_be_sent and not isinstance(callees[0], ClassValue)) or any(map(_CHANGES_IN_PLACE.search, bodies))
     # What a provider's adapter makes of a prompt is often too tangled to read, so the prompt is also taken as given.
     given = _frozen(m, expand(m, arguments)) if may_be_sent and not m.context.calls else None
-    result = perform(m, callee, arguments) if is_known or (has_room and is_wanted) else None
+    result = _perform_within_budget(m, name, callee, arguments) if is_known or (has_room and is_wanted) else None
     if given:
         m.watcher.handed_on(m, name, _by_parameter(m, callee, given))
+    return result
+
+
+def _perform_within_budget(m: "Machine", name: str, callee: Value, arguments: Arguments) -> Value:
+    if m.context.calls:
+        return perform(m, callee, arguments)
+    seen = m.watcher.requests_seen
+    with m.allowing(_FOLLOW_STEPS):
+        result = perform(m, callee, arguments)
+        is_cut_short = m.steps <= 0
+    if is_cut_short and name in m.wrappers and m.watcher.requests_seen == seen:
+        m.watcher.handed_on(m, name, _by_parameter(m, callee, expand(m, arguments)), surely=True)
     return result
 
 
@@ -245,20 +256,25 @@ def _frozen(m: "Machine", arguments: Arguments) -> Arguments:
     )
 
 
-def _take_effect(m: "Machine", call: Lazy, name: str, inputs: tuple[Value, ...], is_local: bool) -> None:
+def _take_effect(m: "Machine", call: Lazy, callee: Value, inputs: tuple[Value, ...]) -> None:
     """A call whose result is unused matters only to the objects that it may change."""
-    targets = [m.peek(value) for value in inputs]
+    name, known, targets = call.name, m.peek(callee), [m.peek(value) for value in inputs]
+    is_local = isinstance(known, Closure) and known.frame.function is not None
+    is_telling = names_a_prompt(name) or "message" in name or name in ("__init__", "shuffle", "seed")
+    if is_local or is_telling or any(_may_be_changed(m, target) for target in targets):
+        bodies = [_body(each) if isinstance(each, Closure) else None for each in m.options(callee, work_out=True)]
+        if any(body is None or _CHANGES_IN_PLACE.search(body) or _SETS_ATTRIBUTE.search(body) for body in bodies):
+            with m.allowing(m.steps if is_telling else _EFFECT_STEPS):
+                m.resolve(call)
+        return
     for target in targets:
-        is_seen = isinstance(target, Items | Table | Native | Choice) or (
-            isinstance(target, Instance) and not target.unknown
-        )
-        if is_seen or is_prompt(m, target):
-            is_local = True
-    if is_local or names_a_prompt(name) or name in ("__init__", "shuffle", "seed") or "message" in name:
-        m.resolve(call)
-    for target in targets:
-        if isinstance(target, Lazy):
+        if isinstance(target, Lazy) and (target.is_call or target.name.isupper()):
             target.effects.append(call)
+
+
+def _may_be_changed(m: "Machine", value: Value) -> bool:
+    is_seen = isinstance(value, Items | Table | Native) or (isinstance(value, Instance) and not value.unknown)
+    return is_seen or (not is_text(value) and is_prompt(m, value))
 
 
 def perform(m: "Machine", callee: Value, arguments: Arguments) -> Value:

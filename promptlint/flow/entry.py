@@ -14,7 +14,7 @@ from promptlint.source.site import Site
 if TYPE_CHECKING:
     from promptlint.flow.machine import Machine
 
-_PROBE_STEPS = 1000
+_PROBE_STEPS = 600
 _HANDLER = re.compile(
     r"@[\w.]+\.(?:get|post|put|patch|route|api_route|websocket|on_message|message_handler)\b|@(?:api_view|on_message)"
 )

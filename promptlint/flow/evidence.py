@@ -14,6 +14,7 @@ from promptlint.flow.values import (
     Birth,
     Choice,
     Concat,
+    Const,
     Context,
     Instance,
     Items,
@@ -34,7 +35,8 @@ from promptlint.source.site import Site
 if TYPE_CHECKING:
     from promptlint.flow.machine import Machine
 
-_MAX_DEPTH = 40
+_MAX_DEPTH = 30
+_MAX_INSIDE = 12  # items of a container that speak for it
 _FORCE_DEPTH = 1  # calls whose results are worked out, on the way from a hole to what it derives from
 _KEEPS_ITS_INPUT = re.compile(
     r"format|str|time|date|iso|render|substitute|dump|encode|hex|digest|sha|md5|local|int|round|float|join|replace",
@@ -64,23 +66,29 @@ NOTHING = Evidence()
 
 
 def combine(parts: Iterable[Evidence]) -> Evidence:
-    whole = NOTHING
-    for part in parts:
-        if whole is NOTHING or part is NOTHING:
-            whole = part if whole is NOTHING else whole
-            continue
-        strongest = max(whole, part, key=lambda each: (each.lifetime, each.proven))
-        whole = replace(
-            strongest,
-            parameters=whole.parameters | part.parameters,
-            candidates=whole.candidates | part.candidates,
-            loops=whole.loops | part.loops,
-            counted=whole.counted | part.counted,
-            histories=whole.histories | part.histories,
-            windows=whole.windows + tuple(each for each in part.windows if each not in whole.windows),
-            aged=whole.aged or part.aged,
-            why=whole.why or part.why,
-        )
+    found = [part for part in parts if part is not NOTHING]
+    if len(found) < 2:
+        return found[0] if found else NOTHING
+    strongest = found[0]
+    for part in found:
+        if (part.lifetime, part.proven) > (strongest.lifetime, strongest.proven):
+            strongest = part
+    whole = strongest
+    for part in found:
+        if part is not strongest and (
+            part.parameters or part.loops or part.histories or part.windows or part.aged or part.why
+        ):
+            whole = replace(
+                whole,
+                parameters=whole.parameters | part.parameters,
+                candidates=whole.candidates | part.candidates,
+                loops=whole.loops | part.loops,
+                counted=whole.counted | part.counted,
+                histories=whole.histories | part.histories,
+                windows=whole.windows + tuple(each for each in part.windows if each not in whole.windows),
+                aged=whole.aged or part.aged,
+                why=whole.why or part.why,
+            )
     return whole
 
 
@@ -103,7 +111,15 @@ class Judge:
 
     def of(self, value: Value, calls: int = 0) -> Evidence:
         if isinstance(value, Lazy):
-            if value.value is None and (calls > _FORCE_DEPTH or self._depth > 10):
+            if value.value is None and (
+                self._depth > 10
+                or (
+                    value.is_call
+                    and calls >= _FORCE_DEPTH
+                    and not _KEEPS_ITS_INPUT.search(value.name)
+                    and "now" not in value.name
+                )
+            ):
                 value = Unknown(value.name, value.site, value.inputs, alias=value.alias)
             else:
                 self.m.resolve(value)
@@ -133,19 +149,22 @@ class Judge:
             case Test():
                 inside = [value.guard.cond.subject]
             case Items():
-                inside = [item.value for item in value.items[:50]]
+                inside = [item.value for item in value.items[:_MAX_INSIDE]]
                 inside += [
                     loop.over
-                    for item in value.items[:50]
+                    for item in value.items[:_MAX_INSIDE]
                     for loop in item.entries
                     if isinstance(loop, Loop) and loop.over
                 ]
             case Table():
-                inside = [*list(value.entries.values())[:50], *(item.value for item in value.rest[:50])]
+                inside = [
+                    *list(value.entries.values())[:_MAX_INSIDE],
+                    *(item.value for item in value.rest[:_MAX_INSIDE]),
+                ]
             case Instance():
                 inside = [value.unknown] if value.unknown else list(value.attributes.values())[:8]
                 calls += _FORCE_DEPTH
-        return combine(self.of(each, calls) for each in inside)
+        return combine([self.of(each, calls) for each in inside if type(each) is not Const])
 
     def _unknown(self, value: Unknown, calls: int) -> Evidence:
         name = next((each for each in (value.alias, value.name) if each in self.declared), None)

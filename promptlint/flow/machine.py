@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple, Protocol, TypeVar
 
-from promptlint.flow import attributes, calls, expressions, functions, statements
+from promptlint.flow import attributes, calls, expressions, functions, statements, windows
 from promptlint.flow.logic import MAX_ALTERNATIVES, choose, decided
 from promptlint.flow.names import names_a_prompt
 from promptlint.flow.scopes import Frame, Namespace
@@ -36,8 +36,8 @@ from promptlint.source.project import Project
 from promptlint.source.site import Site
 
 T = TypeVar("T")
-STEPS = 40_000  # for one function and all that it calls; each request gets as many again
-FUEL = 600_000  # looks at a value, which all work needs: out of steps we cut corners, out of fuel we stop
+STEPS = 20_000  # for one function and all that it calls; each request gets as many again
+FUEL = 300_000  # looks at a value, which all work needs: out of steps we cut corners, out of fuel we stop
 OUT_OF_STEPS = "the step budget ran out"
 
 
@@ -49,6 +49,8 @@ class Watcher(Protocol):
     """What the evaluator needs to know about SDKs, and what it tells them."""
 
     packages: frozenset[str]  # their top-level imports
+
+    requests_seen: int
 
     def wants(self, name: str) -> bool:
         """Whether a call of this name must be looked at even if nobody uses its result."""
@@ -68,8 +70,8 @@ class Watcher(Protocol):
     def project_class(self, m: "Machine", cls: ClassValue, arguments: Arguments) -> Value | None:
         """What stands for an instance of the project's own class, if it only wraps a library's."""
 
-    def handed_on(self, m: "Machine", name: str, arguments: Arguments) -> None:
-        """Values leave the function under evaluation, as arguments of a call to `name`."""
+    def handed_on(self, m: "Machine", name: str, arguments: Arguments, surely: bool = False) -> None:
+        """Values leave as arguments of a call to `name`, which may send them, or `surely` does."""
 
     def kept(self, m: "Machine", name: str, value: Value, site: Site) -> None:
         """A value is stored in an attribute, or returned or yielded by a function, of that name."""
@@ -244,7 +246,8 @@ class Machine:
             effect.run()
 
     def note_store(self, target: Value, key: Hashable, value: Value, site: Site) -> None:
-        if self.context.loops or isinstance(target, Unknown):
+        is_marker = isinstance(key, str) and "cache" in key and isinstance(target, Unknown)
+        if is_marker or (self.context.loops and windows.counts_from_the_end(site)):
             self.stores.append(Store(target, key, value, self.context, site))
 
     def note_record(self, record: Table | Instance) -> None:

@@ -17,12 +17,14 @@ from promptlint.flow.values import (
     Window,
     constant,
 )
+from promptlint.source.module import Module
 from promptlint.source.site import Site
 
 if TYPE_CHECKING:
     from promptlint.flow.machine import Machine
 
 _BUDGET = re.compile(r"token|budget|char|size|estimate|usage|total|ratio|percent", re.I)
+_FROM_THE_END = re.compile(r"len\([^\n]*\) *- *(?!1\b)|: *-(?!1\])|reversed\(|\[-\w+:")
 _SLACK = 4  # a trim that leaves less room than this is due again within two turns
 
 
@@ -61,6 +63,16 @@ def _from_the_end(m: "Machine", index: Value, depth: int = 0) -> tuple[bool, Val
         if index.path == "builtins.max()":
             return max((_from_the_end(m, each, depth + 1) for each in index.inputs), key=lambda each: each[0])
     return False, None
+
+
+def counts_from_the_end(site: Site) -> bool:
+    """Whether the function round a place has the words with which a distance from the end of a list is taken."""
+    module = site.file
+    if not isinstance(module, Module):
+        return False
+    around = module.outermost_function(site.start)
+    start, end = (around.start, around.end) if around else (0, len(module.text))
+    return any(start <= found.start() < end for found in module.search(_FROM_THE_END))
 
 
 def of_slice(m: "Machine", lower: Value, site: Site) -> Window | None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from promptlint.flow import containers
 from promptlint.flow.logic import Truth, size, truth
+from promptlint.flow.names import names_a_prompt
 from promptlint.flow.text import TOO_LONG, as_text, literal
 from promptlint.flow.values import (
     MISSING,
@@ -37,6 +38,7 @@ _MAX_MEANINGS = 1  # conditions that stand for other conditions are followed thi
 _NOTABLE_WEIGHT = 450
 _GENERATING = re.compile("now|time|uuid|stamp|random")
 MAX_WORLDS = 3
+_CONDITION_STEPS = 600
 _MAX_PIECES = 20_000
 _UNKNOWN_WEIGHT = 60  # an unknown value counts for more than a short constant, and less than a prompt
 
@@ -86,7 +88,8 @@ class World:
         if cond not in m.meanings or (m.meanings[cond] is None and subject.value is not None):
             m.meanings[cond] = None
             if self._is_cheap(subject):
-                m.meanings[cond] = m.at(m.root, lambda: truth(m, m.resolve(subject)))
+                with m.allowing(_CONDITION_STEPS):
+                    m.meanings[cond] = m.at(m.root, lambda: truth(m, m.resolve(subject)))
         return m.meanings[cond]
 
     def _is_cheap(self, value: Value, depth: int = 0) -> bool:
@@ -135,11 +138,14 @@ class World:
         return cond in self.m.context.known or isinstance(self._meaning(cond), bool)
 
     def _weight(self, value: Value, depth: int = 0) -> int:
+        value = self.m.peek(value)
+        if isinstance(value, Lazy) and value.is_call and not self._is_cheap(value):
+            return _NOTABLE_WEIGHT if names_a_prompt(value.name) or value.name == "format" else 2 * _UNKNOWN_WEIGHT
         value = self.m.resolve(value)
         match value:
             case Const():
                 return len(value.value) if isinstance(value.value, str) else int(bool(value.value))
-            case Choice() if depth < 6:
+            case Choice() if depth < 3:
                 outcome = self.outcome(value.cond)
                 sides = [value.yes, value.no] if outcome is None else [value.yes if outcome else value.no]
                 return max(self._weight(side, depth + 1) for side in sides)
@@ -154,6 +160,13 @@ class World:
             case Unknown():
                 return _UNKNOWN_WEIGHT
         return 2 * _UNKNOWN_WEIGHT
+
+    def _weights(self, choice: Choice) -> tuple[int, int]:
+        """Against an empty arm the other is taken, so it is worked out: that may settle the condition too."""
+        sides = (choice.yes, choice.no)
+        if any(isinstance(known := self.m.peek(side), Const) and not known.value for side in sides):
+            sides = (self.m.resolve(choice.yes), self.m.resolve(choice.no))
+        return self._weight(sides[0]), self._weight(sides[1])
 
     def _deserves_a_world(self, arm: Value) -> bool:
         """Whether the arm that is not taken has much text, or looks as if it held a clock or an id."""
@@ -180,7 +193,7 @@ class World:
         while isinstance(value := self.m.resolve(value), Choice):
             cond = value.cond
             if (outcome := self.outcome(cond)) is None:
-                yes, no = self._weight(value.yes), self._weight(value.no)
+                yes, no = self._weights(value)
                 outcome = self.outcome(cond)  # weighing may have worked it out
             if outcome is None:
                 outcome = yes > no or (yes == no and self.default(cond) is not False)
