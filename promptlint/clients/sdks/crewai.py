@@ -27,6 +27,7 @@ from promptlint.flow.values import (
     items_of,
 )
 from promptlint.prompt import Kind, Lifetime
+from promptlint.source.module import Module
 from promptlint.source.site import Site
 
 _FIELD = re.compile(r"\{([A-Za-z_][\w-]*)\}")
@@ -104,16 +105,20 @@ class Crew(Prepared):
         return m.made(Kind.DATA, Lifetime.REQUEST, "the crew's result", site)
 
 
-def _own_crew(m: Machine) -> Instance | None:
-    """The `@CrewBase` object whose method is running."""
-    receiver = m.frame.function and m.frame.function.receiver
-    return receiver if isinstance(receiver, Instance) else None
+def _own_crew(m: Machine, site: Site) -> Instance | None:
+    """An object of the `@CrewBase` class that a call is written in."""
+    module = site.file
+    assert isinstance(module, Module)
+    around = next((each for each in module.definitions_at(site.start) if each.keyword == "class"), None)
+    if around is None or "@CrewBase" not in functions.decorators_of(around):
+        return None
+    return classes.any_instance(m, classes.class_at(m, module, around), Unknown("self", around))
 
 
 def _configured(m: Machine, given: Arguments) -> Arguments:
     """A constructor's arguments, with those that `config=` takes from a `@CrewBase` class's YAML file."""
-    site, config, crew = given.site, given.get(None, "config"), _own_crew(m)
-    if crew and config and (found := _CONFIGURED.search(given.sites["config"].source)):
+    site, config, crew = given.site, given.get(None, "config"), _own_crew(m, given.site)
+    if crew and config and (found := _CONFIGURED.search(given.sites.get("config", site).source)):
         declared = classes.member(m, crew.cls, found[1])
         name = literal(m, declared[0]) if declared else f"config/{found[1].partition('_')[0]}.yaml"
         if name:
@@ -127,8 +132,8 @@ def _configured(m: Machine, given: Arguments) -> Arguments:
 
 
 def _tasks(m: Machine, given: Arguments) -> Value:
-    crew, site = _own_crew(m), given.site
-    if not crew or given.sites.get("tasks", site).source != "self.tasks" or "@task" not in site.file.text:
+    crew, site = _own_crew(m, given.site), given.site
+    if not crew or given.sites.get("tasks", site).source != "self.tasks":
         return given.get(None, "tasks") or NONE
     methods = crew.cls.members.module.children(crew.cls.definition)
     names = [each.name for each in methods if each.name and "@task" in functions.decorators_of(each)]

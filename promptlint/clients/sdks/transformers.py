@@ -44,7 +44,7 @@ def _on_call(call: Call) -> Value | None:
                 "prompt", arguments.site, arguments.values(), arguments=Arguments(arguments.site), sending=sending
             )
         return Unknown("token_ids", arguments.site, arguments.values())
-    is_tokenizer = any("tokenizer" in f"{link.name}{link.alias}{link.path}".lower() for link in call.links())
+    is_tokenizer = "tokenizer" in f"{callee.site.source}{callee.alias}{callee.path}".lower()
     encodes = is_tokenizer and (callee.name in ("encode", "from_pretrained") or "tokenizer" in callee.name.lower())
     if (
         encodes
