@@ -60,10 +60,13 @@ def _read(m: "Machine", owner: Value, name: str, site: Site) -> Value:
             if name in ("__name__", "__qualname__"):
                 return Const(owner.definition.name, site)
             found = classes.member(m, owner, name)
+            if not found and name in ("model_validate", "parse_obj"):
+                return Method(owner, name)
             return bind(m, found[0], owner, site) if found else Unknown(name, site)
         case Native():
             return owner.attribute(m, name, site) or Method(owner, name)
-        case Table() if owner.label and name in owner.entries:
+        case Table() if name in owner.entries and (owner.label or not hasattr(dict, name)):
+            # A plain dict has no such attribute, so a model or a box has made it an object.
             return owner.entries[name]
         case Const() if name == "value":
             return owner  # a member of an enum stands for its value

@@ -302,6 +302,8 @@ def _perform(m: "Machine", callee: Value, arguments: Arguments) -> Value | None:
             return native.method(m, callee.name, arguments) or unknown
         case Method(receiver=Instance() as instance):
             return classes.record_method(m, instance, callee.name, arguments)
+        case Method(receiver=ClassValue() as model):
+            return perform(m, model, Arguments(arguments.site, splats=arguments.positional[:1]))
         case Method():
             return strings.method(m, callee.receiver, callee.name, arguments)
         case ClassValue():

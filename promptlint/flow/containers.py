@@ -179,6 +179,10 @@ def look_up(m: "Machine", table: Table, key: Value, site: Site) -> Value:
             picked = choose(undecided(m, key, ("picks", number)), option, picked)
         return picked
     entry = table.entries.get(name, MISSING)
+    for item in table.rest[:200] if entry is MISSING else ():
+        # Entries that were added in an unstable order are still found by their keys.
+        if isinstance(pair := item.value, Items) and not item.spread and constant(m.peek(pair.items[0].value)) == name:
+            return pair.items[1].value
     hidden = next((item.value for item in reversed(table.rest) if item.spread), None)
     if isinstance(hidden, Unknown):
         return or_else(m, entry, member(hidden, name, site))

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from promptlint.flow import classes, containers, entry, functions
 from promptlint.flow.logic import size
-from promptlint.flow.names import split
+from promptlint.flow.names import is_latest_question, split
 from promptlint.flow.scopes import Frame
 from promptlint.flow.text import is_text
 from promptlint.flow.values import (
@@ -91,6 +91,8 @@ def attribute(m: "Machine", instance: Instance, name: str, site: Site) -> Value 
             if m.context.loops or instance.born.cap < Lifetime.REQUEST
             else value
         )
+    if is_latest_question(name):
+        return None
     writes = [write for write in _writes(m, instance.cls, name) if write.kind == "assign"]
     first = next((write for write in writes if write.method.name in _CONSTRUCTORS), None)
     value = _run_writer(m, instance, name, first, None) if first else None
@@ -166,7 +168,7 @@ def _run_writer(m: "Machine", instance: Instance, name: str, write: Write, befor
         each.name: scratch for each in node.parameters[:1]
     }
     offsets = [each.site.start for each in _writes(m, write.owner, name) if each.method is write.method]
-    m.quietly(context, lambda: functions.run(m, method, variables, offsets, results=False))
+    m.quietly(context, lambda: functions.run(m, method, variables, offsets, [f"self.{name}"], results=False))
     m.entered.remove(write.method)
     return scratch.attributes.get(name)
 

@@ -38,6 +38,7 @@ from promptlint.source.site import Site
 T = TypeVar("T")
 STEPS = 20_000  # for one function and all that it calls; each request gets as many again
 FUEL = 300_000  # looks at a value, which all work needs: out of steps we cut corners, out of fuel we stop
+_CALL_STEPS, _SMALL_CALL_STEPS = 2000, 400
 OUT_OF_STEPS = "the step budget ran out"
 
 
@@ -107,6 +108,7 @@ class Machine:
         self.records: list[Table | Instance] = []  # every dict and object made: some are messages
         self.probes: dict[tuple[str, int], Arguments | None] = {}  # calls whose arguments are being looked for
         self.constructions: dict[ir.Unparsed, list[Arguments]] = {}
+        self.followed: set[ir.Stmt | None] = set()  # the functions whose requests have been looked for
         self.entered: list[ir.Stmt] = []
 
     def evaluate(self, node: ir.Expr) -> Value:
@@ -167,10 +169,11 @@ class Machine:
         while type(value := self.peek(value)) is Lazy:
             # Whoever needs the value while it is being worked out gets the stand-in.
             value.value = stand_in = Unknown(value.name, value.site, value.inputs)
-            if self.steps <= 0:
-                stand_in.why = OUT_OF_STEPS
-                continue
+            # One costly call must not starve those that come after it in the prompt.
+            spare = max(self.steps - max(min(self.steps // 2, _CALL_STEPS), _SMALL_CALL_STEPS), 0) * value.is_call
+            self.steps -= spare
             result = self.peek(self.at(value.context, value.run))
+            self.steps += spare
             if isinstance(result, Unknown | Lazy) and not result.alias:
                 result.alias = value.alias
             value.value = stand_in if _contains(result, value) else result
@@ -235,7 +238,7 @@ class Machine:
         """Change a value in place: now, or when it is worked out."""
         value = self.peek(value)
         effect = self.lazy("", site, lambda: self.each(value, lambda one: (work(one), NONE)[1]))
-        if type(value) is Lazy and not names_a_prompt(value.name):
+        if type(value) is Lazy and not names_a_prompt(value.name) and not value.name.endswith("cache"):
             value.effects.append(effect)
             # A change to `a.b` must be seen by whoever reads it from `a` anew.
             part = value

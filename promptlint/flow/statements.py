@@ -28,6 +28,7 @@ from promptlint.source.module import Module
 if TYPE_CHECKING:
     from promptlint.flow.machine import Machine
 
+_MEMO_TEST = re.compile(r"[\w.]+ +(not +)?in +([\w.]*(?:cache|loaded))$", re.I)
 _FIRST_USE = re.compile(
     r"not +([\w.]+)$|([\w.]+) +is +None\b|[\w.]+ +not +in +([\w.]+)$|len\(([\w.]+)\) *== *0|not hasattr\((self)"
 )
@@ -177,6 +178,12 @@ def _fork(m: "Machine", guard: Guard, yes: list[ir.Stmt], no: list[ir.Stmt], ins
 
 
 def _if(m: "Machine", node: ir.If) -> bool:
+    if (memo := _MEMO_TEST.match(node.test.source)) and node.body and not node.otherwise:
+        # A memo holds what its first use put there.
+        if memo[1] and _fills_once(m, node):
+            return m.at(m.context.capped(Lifetime.SESSION), lambda: execute(m, node.body))
+        if not memo[1] and node.body[-1].source.startswith(f"return {memo[2]}["):
+            return False
     guard = truth(m, m.evaluate(node.test))
     if isinstance(guard, bool):
         return execute(m, node.body if guard else node.otherwise)

@@ -235,3 +235,70 @@ def test_dynaconf_settings_hold_prompts_and_options(project):
     files = {"app/a.toml": f'[review]\nsystem = "{RULES}"', "app/b.toml": '[review]\ntone = "dry"'}
     system = 'S.review.system + S.get("REVIEW.tone") + S["review"].SYSTEM + S.missing'
     assert shape(project, system, files, above) == f"{RULES}<deploy>{RULES}<deploy>"
+
+
+@pytest.mark.parametrize(
+    "system",
+    [
+        r're.match(r"^---\n(.*?)\n---\n(.*)$", TEXT, re.S).group(2)',
+        r're.compile(r"---\s*\n(?P<meta>.*?)\n---\s*\n(?P<body>.*)", re.S).search(TEXT)["body"]',
+        r'TEXT[re.match(r"---\n(.*?)\n---\n", TEXT, re.S).end() :]',
+    ],
+)
+def test_front_matter_split_by_a_pattern(project, system):
+    above = 'import re\nTEXT = open("p.md").read()'
+    assert shape(project, system, {"p.md": "---\ntitle: Hi.\n---\nBody."}, above) == "Body."
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text"),
+    [(r"\{\{\s*(\w+)\s*\}\}", "At {{ now }}."), (r"\$([a-z_]+)", "At $now."), (r"\[\[(.*?)\]\]", "At [[now]].")],
+)
+def test_placeholders_filled_by_a_pattern(project, pattern, text):
+    system = f're.sub({pattern!r}, lambda found: {{"now": datetime.now()}}[found.group(1)], {text!r})'
+    assert shape(project, system, above="import re") == "At <request>."
+
+
+LOADERS = """
+from pydantic import BaseModel, model_validator
+class Memo:
+    def __init__(self):
+        self._cache = {}
+    def get(self, name):
+        if name not in self._cache:
+            self._cache[name] = (HERE / "prompts" / f"{name}.md").read_text()
+        return self._cache[name]
+def from_any(memo: Memo):
+    return memo.get("rule")
+class Texts(BaseModel):
+    chat: dict
+    @model_validator(mode="after")
+    def load(self):
+        self._rule = open("app/prompts/rule.md").read()
+        return self
+def current(request):
+    try:
+        return request.state["texts"]
+    except KeyError:
+        pass
+    return {"rule": open("app/prompts/rule.md").read() * 9}
+ALL = {}
+for path in (HERE / "prompts").glob("*.md"):
+    ALL[path.stem] = path.read_text()
+"""
+
+
+@pytest.mark.parametrize(
+    "system",
+    [
+        'Memo().get("rule")',
+        "from_any(other)",
+        "Texts(chat={})._rule",
+        'Texts.model_validate(json.load(open("p.json"))).chat.system',
+        'current(other)["rule"]',
+        'ALL["rule"]',
+    ],
+)
+def test_the_ways_in_which_programs_keep_loaded_prompts(project, system):
+    files = {**RULE, "p.json": '{"chat": {"system": "Be brief."}}'}
+    assert shape(project, system, files, LOADERS).startswith("Be brief.")

@@ -159,18 +159,15 @@ def _copy(m: "Machine", arguments: Arguments, callee: Unknown) -> Value:
     )
 
 
-@models("typing.cast", "re.sub", "re.compile().sub", "unicodedata.normalize")
-def _last_argument(m: "Machine", arguments: Arguments, callee: Unknown) -> Value | None:
-    """A user's pattern is never run. A substitution of a constant mostly tidies up, so its text stands."""
-    position = 2 if callee.path == "re.sub" else 1
-    is_tidying = callee.name != "sub" or isinstance(m.peek(arguments.get(position - 1) or NONE), Const)
-    return arguments.get(position) if is_tidying else None
+@models("typing.cast", "unicodedata.normalize")
+def _second_argument(m: "Machine", arguments: Arguments, callee: Unknown) -> Value | None:
+    return arguments.get(1)
 
 
 @models(
     "asyncio.run", "asyncio.create_task", "asyncio.wait_for", "asyncio.ensure_future", "asyncio.shield", "builtins.iter",
     "builtins.staticmethod", "tqdm.tqdm", "tqdm.auto.tqdm", "textwrap.indent", "textwrap.fill", "html.escape",
-    "types.MappingProxyType", "contextlib.closing", "contextlib.aclosing",
+    "types.MappingProxyType", "box.Box", "munch.munchify", "contextlib.closing", "contextlib.aclosing",
 )  # fmt: skip
 def _first_argument(m: "Machine", arguments: Arguments, callee: Unknown) -> Value | None:
     return arguments.get(0)

@@ -18,14 +18,14 @@ if TYPE_CHECKING:
     from promptlint.flow.machine import Machine
 
 _AT_ONCE = 400  # values that are converted before the rest is put off
-_FRONT_MATTER = re.compile(r"\s*+---+ *\n(.*?)^---+ *$", re.S | re.M)
+FRONT_MATTER = re.compile(r"\s*+---+ *\n(.*?)^---+ *$", re.S | re.M)
 
 
 class _Converter:
     """Turns a tree into one evaluation's values. Branches that a tree shares cost nothing until they are used."""
 
-    def __init__(self, m: "Machine", source: Source, whole: Site, is_exact: bool, label: str) -> None:
-        self.m, self.source, self.whole, self.is_exact, self.label = m, source, whole, is_exact, label
+    def __init__(self, m: "Machine", source: Source, whole: Site, is_exact: bool) -> None:
+        self.m, self.source, self.whole, self.is_exact = m, source, whole, is_exact
         self.left = 0
 
     def start(self, tree: data.Tree) -> Value:
@@ -59,7 +59,7 @@ class _Converter:
             return items_of(map(self.child, tree), m.context, self.whole)
         sites = {key: self.site(each) for key, each in tree.items() if isinstance(each, data.String)}
         entries = {key: self.child(each) for key, each in tree.items()}
-        return Table(entries, m.context, next(iter(sites.values()), self.whole), sites=sites, label=self.label)
+        return Table(entries, m.context, next(iter(sites.values()), self.whole), sites=sites)
 
     def text(self, text: str, site: Site) -> Value:
         if self.source.is_known:
@@ -69,9 +69,7 @@ class _Converter:
         return concat(pieces, site)
 
 
-def load(m: "Machine", text: Value, language: str, site: Site, label: str = "") -> Value:
-    """Parsed text. With a `label`, the keys of its dicts are attributes too."""
-
+def load(m: "Machine", text: Value, language: str, site: Site) -> Value:
     def parse(patchwork: Patchwork) -> tuple[data.Tree | data.BadData, Site, Site | None]:
         return data.parse(patchwork.text, language), patchwork.site, patchwork.site.find(patchwork.text)
 
@@ -85,7 +83,7 @@ def load(m: "Machine", text: Value, language: str, site: Site, label: str = "") 
             return Unknown("load", site, (text,), why="" if isinstance(whole.file, Module) else why)
         if not tree and not isinstance(whole.file, Module):
             return Unknown("load", site)  # an empty file is a place where the program keeps its state
-        return _Converter(m, source, exact or whole, exact is not None, label).start(tree)
+        return _Converter(m, source, exact or whole, exact is not None).start(tree)
 
     return m.each(text, one)
 
@@ -121,7 +119,7 @@ def _yaml(m: "Machine", arguments: Arguments, callee: Unknown) -> Value | None:
 @models("omegaconf.OmegaConf.load")
 def _omegaconf(m: "Machine", arguments: Arguments, callee: Unknown) -> Value:
     site = arguments.site
-    return load(m, read_text(m, arguments.get(0) or NONE, site), "yaml", site, "DictConfig")
+    return load(m, read_text(m, arguments.get(0) or NONE, site), "yaml", site)
 
 
 @models("frontmatter.load", "frontmatter.loads", "frontmatter.parse")
@@ -135,7 +133,7 @@ def _front_matter(m: "Machine", arguments: Arguments, callee: Unknown) -> Value:
     def post(whole: Value) -> Value:
         if not isinstance(whole, Const) or not isinstance(text := whole.value, str):
             return paths.result_of(callee, arguments)
-        found = _FRONT_MATTER.match(text)
+        found = FRONT_MATTER.match(text)
         metadata = load(m, Const(found[1], whole.site), "yaml", site) if found else Table({}, m.context, site)
         content = Const(text[found.end() if found else 0 :].strip(), whole.site)
         if callee.name == "parse":

@@ -132,6 +132,8 @@ def _spell_call(m: "Machine", call: Unknown, arguments: Arguments, depth: int) -
     if name in _KEEPS or name in ("dirname", "basename"):
         change = _parent if name == "dirname" else _PARTS["name"] if name == "basename" else str
         return _changed(m, spell(m, next(iter(given), None), depth), change)
+    if call.path == "__file__.replace()" and len(given) == 3 and (old := constant(given[1], str)):
+        return _combined(m, [spell(m, each, depth) for each in given[::2]], lambda path, new: path.replace(old, new))
     renames: dict[str, Callable[[str, str], str]] = {
         "with_name": lambda path, new: f"{_parent(path)}/{new}",
         "with_suffix": lambda path, new: posixpath.splitext(path)[0] + new,
