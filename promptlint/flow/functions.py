@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from promptlint.flow import calls, containers, entry
 from promptlint.flow.logic import overwrite
-from promptlint.flow.names import is_surely_a_question, only_tidies
+from promptlint.flow.names import Meaning, is_surely_a_question, looks_up, meaning, only_tidies, split
 from promptlint.flow.scopes import Frame, Variables
 from promptlint.flow.text import is_text
 from promptlint.flow.values import (
@@ -40,6 +40,7 @@ if TYPE_CHECKING:
 MAX_DEPTH = 14
 _SHORT_FUNCTION = 300  # characters: not worth slicing
 _SHORT_DECORATOR = 900
+_TELLS_TIME = re.compile("now|time|uuid")
 _CACHING = re.compile(r"@[\w.]*(?:cache|memoize)")
 _REGISTERS = re.compile(r"@[\w.]+\.(\w+)")
 _PLAIN_DECORATOR = re.compile(
@@ -85,14 +86,14 @@ def invoke(m: "Machine", function: Closure, arguments: Arguments) -> Value:
     definition, site = function.definition, arguments.site
     inputs = arguments.values()
     why = ""
-    if m.steps <= 0:
+    if m.steps <= 0 and not _TELLS_TIME.search(definition.name):
         why = "the step budget ran out"
     elif len(m.context.calls) >= MAX_DEPTH or sum(call.function is definition for call in m.context.calls) > (
         definition.name == "wrapper"
     ):
         why = f"`{definition.name}` is recursive, or too many calls deep"
     node = None if why else lowered(function)
-    if node is None or is_abstract(function):
+    if node is None or is_abstract(function) or (m.quiet and _is_opaque_by_nature(m, definition.name, arguments)):
         receiver = function.receiver.unknown if isinstance(function.receiver, Instance) else None
         m.watcher.handed_on(m, definition.name, arguments)
         annotation = (node.returns, function.frame) if node and node.returns else None
@@ -123,6 +124,15 @@ def invoke(m: "Machine", function: Closure, arguments: Arguments) -> Value:
     return result
 
 
+def _is_opaque_by_nature(m: "Machine", name: str, arguments: Arguments) -> bool:
+    """A search depends on its query in ways that its code hides, and a parser gives back only what it is given."""
+    if looks_up(name):
+        given = [each for value in arguments.values() for each in m.options(value) if isinstance(each, Unknown | Lazy)]
+        names = [label for each in given for label in (each.name, each.alias)] + (list(arguments.keywords) if given else [])
+        return any(meaning(label) is Meaning.QUESTION for label in names)
+    return split(name)[:1] == ("parse",) and len(m.context.calls) > 1 and not any(map(is_text, map(m.peek, arguments.values())))
+
+
 def run(
     m: "Machine",
     function: Closure,
@@ -149,6 +159,7 @@ def run(
     if node.is_generator:
         frame.yields = Items([], m.context, node)
     m.entered.append(definition)
+    m.followed.add(None if m.quiet else definition)
     m.steps -= 5
     leaves = m.at(m.context, lambda: m.execute(body), frame)
     if not m.quiet:
@@ -178,6 +189,8 @@ def _decorated(m: "Machine", function: Closure, node: ir.Function) -> Value | No
         if _PLAIN_DECORATOR.search(target.source):
             continue
         own = m.resolve(m.at(m.root, lambda: m.evaluate(target), function.frame))  # noqa: B023
+        if getattr(own, "definition", None) is function.definition:
+            continue  # `@task def task()`: the decorator was bound before the function took its name
         if isinstance(own, Closure) and own.definition.end - own.definition.start < _SHORT_DECORATOR:
             applied = m.quietly(
                 m.root, lambda: m.call(m.evaluate(decorator), Arguments(decorator, [value])), function.frame
