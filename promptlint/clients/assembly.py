@@ -97,7 +97,7 @@ def _request(world: World, first: Judge, sending: Sending, config: Config) -> As
     with m.allowing(_SIDE_STEPS):
         model = _model(world, sending) or config.model_for(sending.site.file.path)
     with m.allowing(_SIDE_STEPS):
-        options = list(parameters.options_of(world, sending.options, sending.sites, sending.site))
+        options = list(parameters.options_of(world, judge, sending.options, sending.sites, sending.site))
         found = [parameters.parameter(world, judge, *option) for option in options if option[0] != "cache_control"]
         found.append(parameters.tool_switch(judge, sending))
         url = sending.base_url and world.pick(sending.base_url)

@@ -40,8 +40,13 @@ def _is_conversational(site: Site) -> bool:
 def _messages_in(m: "Machine", value: Value) -> bool:
     lists = (each for each in m.options(value, work_out=True) if isinstance(each, Items))
     firsts = (item.value for items in lists for item in items.items[:6] if not item.spread)
-    roles = (role_of(m, message) for first in firsts for message in m.options(first, work_out=True))
+    messages = (message for first in firsts for message in m.options(first, work_out=_may_be_message(m, first)))
+    roles = (role_of(m, message) for message in messages)
     return any(role in ("system", "developer", "user") for role in roles)
+
+
+def _may_be_message(m: "Machine", value: Value) -> bool:
+    return calls.is_prompt(m, value) or not {"message", "msg"}.isdisjoint(split(getattr(m.peek(value), "name", "")))
 
 
 def from_arguments(

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from promptlint.clients.messages import Draft, field_of
 from promptlint.flow import windows
 from promptlint.flow.evidence import Evidence, Judge, combine
-from promptlint.flow.text import is_text
-from promptlint.flow.values import Choice, Context, Entry, Guard, Loop, Unknown, Value
+from promptlint.flow.values import Choice, Context, Entry, Guard, Loop, Unknown, Value, constant
 from promptlint.prompt import Rewrite, Step
 from promptlint.source.site import Site
 
@@ -52,13 +51,23 @@ def _stubs(judge: Judge, message: Value, entries: tuple[Entry, ...]) -> Iterator
     if isinstance(content, Choice) and len(entries) < 10:
         for side, holds in ((content.yes, True), (content.no, False)):
             yield from _stubs(judge, side, (*entries, Guard(content.cond, holds)))
-    elif is_text(content) and (aged := _evidence(judge, [*entries]).aged):
+    elif len(constant(content, str) or "") > 3 and (aged := _evidence(judge, [*entries]).aged):
         context = judge.m.narrowed(entries)
-        yield from _edit(judge, aged, getattr(message, "site", None) or aged, context) if context else ()
+        yield from (
+            _edit(
+                judge,
+                aged,
+                site if (site := getattr(message, "site", None)) and site.span.scope == aged.span.scope else aged,
+                context,
+            )
+            if context
+            else ()
+        )
 
 
 def _edit(judge: Judge, boundary: Site, site: Site, context: Context) -> Iterator[Rewrite]:
-    if not windows.waits_for_budget(judge.m, context):
+    in_one_function = boundary.file is site.file and boundary.span.scope == site.span.scope
+    if in_one_function and not windows.waits_for_budget(judge.m, context) and not windows.is_rare_by_name(site):
         trace = (
             Step(boundary.span, "this boundary moves with every new message"),
             Step(site.span, "older messages are edited here"),

@@ -24,15 +24,16 @@ _MATTERS = re.compile(
 
 
 def options_of(
-    world: World, options: Mapping[str, Value], sites: Mapping[str, Site], site: Site, prefix: str = ""
+    world: World, judge: Judge, options: Mapping[str, Value], sites: Mapping[str, Site], site: Site, prefix: str = ""
 ) -> Iterator[tuple[str, Value, Site]]:
     for key, value in options.items():
         name, where = prefix + (key.lower() if prefix == "header." else key), sites.get(key, site)
-        table = world.pick(value) if name in _NESTED or name in _DOTTED else None
+        is_nested = name in _NESTED or (name in _DOTTED and not _switches(world, judge, value))
+        table = world.pick(value) if is_nested else None
         if isinstance(table, Table):
             inner = {str(each): entry for each, entry in table.entries.items()}
             inner_sites = {str(each): at for each, at in table.sites.items()}
-            yield from options_of(world, inner, inner_sites, where, _NESTED.get(name, f"{name}."))
+            yield from options_of(world, judge, inner, inner_sites, where, _NESTED.get(name, f"{name}."))
         elif _MATTERS.search(name):
             yield name, value, where
 
@@ -74,10 +75,13 @@ def parameter(world: World, judge: Judge, name: str, value: Value, site: Site) -
             )
             made = (replace(hole, origin=origin, lifetime=Lifetime.REQUEST),)
         parts += made
-    switches = len(alternatives) > 1 and _decided_per_turn(
-        judge, [guard for _, guards in alternatives for guard in guards]
-    )
-    return Parameter(name, tuple(parts), site.span, "often" if switches else "never")
+
+    return Parameter(name, tuple(parts), site.span, "often" if _switches(world, judge, value) else "never")
+
+
+def _switches(world: World, judge: Judge, value: Value) -> bool:
+    alternatives = list(islice(_alternatives(world, value), 8))
+    return len(alternatives) > 1 and _decided_per_turn(judge, [guard for _, guards in alternatives for guard in guards])
 
 
 def _decided_per_turn(judge: Judge, guards: list[Guard]) -> bool:

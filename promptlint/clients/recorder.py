@@ -166,7 +166,7 @@ class Recorder:
                 m.at(context, lambda: self.record(m, sending))  # noqa: B023
         seen = {block.span for each, _ in self.found for block in each.request.blocks}
         for record in list(m.records):
-            if not record.born.calls and self._content_site(record).span not in seen:
+            if len(record.born.calls) < 2 and self._content_site(record).span not in seen:
                 if sending := m.quietly(record.born, lambda: fallback.from_lone_message(m, record, record.site)):  # noqa: B023
                     m.at(record.born, lambda: self.record(m, sending))  # noqa: B023
 

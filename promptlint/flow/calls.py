@@ -214,10 +214,11 @@ def _follow(m: "Machine", name: str, callee: Value, arguments: Arguments) -> Val
 def _perform_within_budget(m: "Machine", name: str, callee: Value, arguments: Arguments) -> Value:
     if m.context.calls:
         return perform(m, callee, arguments)
-    seen = m.watcher.requests_seen
-    with m.allowing(_FOLLOW_STEPS):
-        result = perform(m, callee, arguments)
-        is_cut_short = m.steps <= 0
+    seen, before = m.watcher.requests_seen, m.steps
+    m.steps = min(before, _FOLLOW_STEPS)
+    result = perform(m, callee, arguments)
+    is_cut_short = m.steps <= 0
+    m.steps = before - min(min(before, _FOLLOW_STEPS) - m.steps, _EFFECT_STEPS)  # the rest of the function matters more
     if is_cut_short and name in m.wrappers and m.watcher.requests_seen == seen:
         m.watcher.handed_on(m, name, _by_parameter(m, callee, expand(m, arguments)), surely=True)
     return result
@@ -278,14 +279,15 @@ def _may_be_changed(m: "Machine", value: Value) -> bool:
 
 
 def perform(m: "Machine", callee: Value, arguments: Arguments) -> Value:
-    expanded = expand(m, arguments)
-    return m.each(
-        callee,
-        lambda one: (
-            _perform(m, one, expanded)
-            or Unknown(getattr(one, "name", ""), arguments.site, expanded.values(), arguments=expanded)
-        ),
-    )
+    expanded, steps = expand(m, arguments), m.steps
+
+    def one(callee: Value) -> Value:
+        if not m.quiet and isinstance(callee, Closure) and b"cache_control" in callee.frame.namespace.module.vocabulary:
+            m.steps = steps  # of several providers, one that sets markers is followed however much the others took
+        result = _perform(m, callee, expanded)
+        return result or Unknown(getattr(callee, "name", ""), arguments.site, expanded.values(), arguments=expanded)
+
+    return m.each(callee, one)
 
 
 def _perform(m: "Machine", callee: Value, arguments: Arguments) -> Value | None:

@@ -291,6 +291,8 @@ def _birthplace(m: "Machine", value: Unknown) -> Any:
 
 def carry_over(m: "Machine", items: Items, loop: Loop | None, name: str) -> None:
     """Stand in for what earlier rounds of a loop, or earlier calls, have added to a list."""
+    if loop and loop.retries:
+        return  # a correction after a failed attempt makes no conversation
     for item in items.items:
         birth = item.value.birth if item.spread and isinstance(item.value, Unknown) else None
         if birth and birth.cause == "earlier" and birth.loop is loop:

@@ -103,7 +103,7 @@ def run_unbidden(m: "Machine", function: Closure) -> None:
 def run_nested(m: "Machine", frame: Frame) -> None:
     """Run the functions that were defined in a frame, deal with a prompt, and were not seen to be called."""
     for nested in list(frame.variables.values()):
-        if isinstance(nested, Closure) and nested.frame is frame and nested.definition not in m.entered:
+        if isinstance(nested, Closure) and nested.frame is frame and nested.definition not in m.followed:
             definition = nested.definition
             if calls.goals(m, frame.namespace.module, definition.start, definition.end) and functions.lowered(nested):
                 run_unbidden(m, nested)

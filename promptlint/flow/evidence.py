@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from promptlint.flow import times, windows
-from promptlint.flow.names import Meaning, is_surely_a_question, meaning, split
+from promptlint.flow.names import Meaning, is_latest_question, is_surely_a_question, meaning
 from promptlint.flow.text import literal
 from promptlint.flow.values import (
     Birth,
@@ -41,6 +41,9 @@ _FORCE_DEPTH = 1  # calls whose results are worked out, on the way from a hole t
 _KEEPS_ITS_INPUT = re.compile(
     r"format|str|time|date|iso|render|substitute|dump|encode|hex|digest|sha|md5|local|int|round|float|join|replace",
     re.I,
+)
+_WHOLE_TEXT = frozenset(
+    {"strip", "rstrip", "lstrip", "format", "render", "replace", "read", "read_text", "content", "text"}
 )
 _SETTINGS = ("os.environ", "sys.argv", "argparse.", "django.conf.", "dotenv.", "platform.", "sys.", "socket.")
 _WEB_REQUEST = ("flask.request", "quart.request")
@@ -238,7 +241,9 @@ class Judge:
             found = replace(
                 found, counted=found.counted | {loop}, aged=found.aged or (value.site if loop.backwards else None)
             )
-        found = replace(found, loops=found.loops | {loop})
+        found = replace(
+            found, loops=found.loops | {loop}, kind=Kind.UNKNOWN if found.kind is Kind.INSTRUCTIONS else found.kind
+        )
         if loop in self.context.loops and not loop.retries and not found.histories:
             kind = Kind.COUNTER if birth.cause == "index" else Kind.DATA
             lifetime = self.lasting(Lifetime.REQUEST, replace(birth.context, loops=(*birth.context.loops, loop)))
@@ -276,6 +281,8 @@ class Judge:
             and window.keeps != 1
         ):
             found = replace(found, aged=value.site)
+        if found.kind is Kind.INSTRUCTIONS and value.name not in _WHOLE_TEXT and value.operator != "copy":
+            found = replace(found, kind=Kind.UNKNOWN)
         if found.kind.is_generated:
             return self._from_generated(value, found)
         if (
@@ -315,7 +322,7 @@ class Judge:
     def _by_name(self, value: Unknown, found: Evidence) -> Evidence:
         names = [name for name in (value.name, value.alias) if name and name != "self"]
         means = [each for each in map(meaning, names) if each is not Meaning.NOTHING]
-        if not means or (value.path and not value.inputs) or value.path.startswith("platform."):
+        if not means or (value.path and not value.inputs) or value.path.startswith(("platform.", "hashlib.")):
             return found
         described = f"`{value.alias or value.name}`"
         is_call = value.arguments is not None
@@ -347,8 +354,7 @@ class Judge:
         if Meaning.QUESTION in means and found.lifetime is Lifetime.UNKNOWN and not found.histories:
             is_given = value.birth is not None and value.birth.cause == "parameter"
             is_latest = any(
-                is_surely_a_question(name) and (found.candidates or split(name)[0] in ("last", "current", "latest"))
-                for name in names
+                is_latest_question(name) or (is_surely_a_question(name) and found.candidates) for name in names
             )
             if (
                 is_given

@@ -222,7 +222,7 @@ class Machine:
         room[0] -= 1
         guard = Guard(choice.cond, True)
         yes = self.at(self.context.inside(guard), lambda: self._fan_out(choice.yes, work, room))
-        if room[0] <= 0 or self.steps <= 0:
+        if room[0] <= 0 or (self.steps <= 0 and not any(type(each) is Closure for each in self.options(choice.no))):
             return yes
         no = self.at(self.context.inside(guard.negated), lambda: self._fan_out(choice.no, work, room))
         return choose(guard, yes, no)

@@ -49,6 +49,11 @@ _BY_LAST_WORD = {
 _MEANINGS = {word: meaning for meaning, words in _BY_LAST_WORD.items() for word in words}
 _PREPOSITIONS = _words("with without for from by of in")
 _TIDYING = _words("sanitize sanitise sanitized clean escape strip normalize normalise truncate redact scrub tidy")
+_ABILITIES = _words("tools actions action functions skills")
+_ADDENDA = _words("format output custom extra additional user special language tone style")  # mostly a sentence
+_LOOKING_UP = _words(
+    "search retrieve recall query lookup find fetch select rank rerank match relevant similar classify"
+)
 _SPLIT = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _PROMPT_WORDS = _words("messages msgs prompt prompts history instructions conversation system payload contents")
 _BYSTANDERS = _words(
@@ -72,12 +77,16 @@ def meaning(name: str) -> Meaning:
         return Meaning.INSTRUCTIONS
     if words[-2:] in (["user", "prompt"], ["user", "text"], ["user", "content"], ["user", "request"]):
         return Meaning.QUESTION
+    if words[-1] in ("description", "descriptions") and not _ABILITIES.isdisjoint(words):
+        return Meaning.INSTRUCTIONS
     last = words[-1]
     while len(words) > 1 and words[-1] in _FILLERS:
         words.pop()
     if words[-1] not in _MEANINGS and last in ("prompt", "template") and len(split(name)) > 1:
         return Meaning.NOTHING
     found = _MEANINGS.get(words[-1], Meaning.NOTHING)
+    if found is Meaning.INSTRUCTIONS and "system" not in words and not _ADDENDA.isdisjoint(words):
+        return Meaning.IDENTITY
     # `error_message` and `help_text` are not the user's.
     if found is Meaning.QUESTION and words[-1] in ("message", "msg", "input", "text") and len(words) > 1:
         return (
@@ -113,6 +122,16 @@ def names_a_system_prompt(name: str) -> bool:
 def only_tidies(name: str) -> bool:
     """A function that gives back its text with no more than a few characters changed."""
     return not _TIDYING.isdisjoint(split(name)[:2])
+
+
+@cache
+def looks_up(name: str) -> bool:
+    return not _LOOKING_UP.isdisjoint(split(name)) and not names_a_prompt(name)
+
+
+@cache
+def is_latest_question(name: str) -> bool:
+    return is_surely_a_question(name) and split(name)[0] in ("last", "current", "latest")
 
 
 @cache

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 _BUDGET = re.compile(r"token|budget|char|size|estimate|usage|total|ratio|percent", re.I)
 _FROM_THE_END = re.compile(r"len\([^\n]*\) *- *(?!1\b)|: *-(?!1\])|reversed\(|\[-\w+:")
+_SUMMARISING = re.compile(r"summar|consolidat|compress|archiv|condens|(?<![a-z])compact", re.I)
 _SLACK = 4  # a trim that leaves less room than this is due again within two turns
 
 
@@ -103,9 +104,14 @@ def waits_for_budget(m: "Machine", context: Context) -> bool:
     return any(_BUDGET.search(f"{amount.alias} {amount.site.source[:80]}") for amount in amounts)
 
 
+def is_rare_by_name(site: Site) -> bool:
+    """Summarising takes a model call of its own, so nobody does it on every turn."""
+    return bool(_SUMMARISING.search(site.span.scope.rpartition(".")[2]))
+
+
 def slides_every_turn(m: "Machine", window: Window) -> bool:
     """False where the cut waits for a limit well above what it keeps, and so happens in rare, large steps."""
-    if waits_for_budget(m, window.context):
+    if waits_for_budget(m, window.context) or (_is_stored_back(window.site) and is_rare_by_name(window.site)):
         return False
     code = window.site.source
     for amount, limit in thresholds(m, window.context.since(m.root)):
