@@ -28,7 +28,8 @@ def check(witness: Witness) -> Iterator[Fault]:
         advice = f"split the block before {hole.origin.description}, and mark only the first half"
     else:
         advice = f"put {marker(witness.contract)} at the end of the text that never changes"
-    unseen = witness.request.hidden_arguments or (witness.request.assumed and first.general)
+    has_system = any(block.section == "system" for block in layout.head)
+    unseen = (witness.request.hidden_arguments and not has_system) or (witness.request.assumed and first.general)
     yield Fault(
         witness,
         witness.severity(loss, proven=hole.proven and not unseen),

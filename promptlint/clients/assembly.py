@@ -11,7 +11,7 @@ from promptlint.config import Config
 from promptlint.flow.evidence import Evidence, Judge
 from promptlint.flow.text import literal
 from promptlint.flow.values import Const, Unknown
-from promptlint.flow.worlds import Gap, World, worlds
+from promptlint.flow.worlds import Gap, Piece, World, worlds
 from promptlint.prompt import Block, Hole, Kind, Lifetime, Origin, Request, Status, Step, Text
 from promptlint.source.site import Site
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _SIDE_STEPS = 1200  # for the tools, and for the options: little of what builds them matters
 _WORTH_A_LOOK = 1500  # characters after a parameter, from which it matters what callers pass for it
+_NOTICE = 40  # characters
 _ADVICE = "name the function that is given the prompt under `senders` in the config"
 
 
@@ -53,9 +54,24 @@ def _drafts(world: World, judge: Judge, sending: Sending) -> list[Draft]:
         with world.m.allowing(_SIDE_STEPS):
             tools.tools(sending.tools, at("tools"))
     drafts = [draft for draft in (*tools.drafts, *reader.drafts) if draft.pieces or draft.history or draft.marks]
-    if sending.history_follows and all(draft.section != "messages" for draft in drafts):
+    if (
+        sending.history_follows
+        and _is_substantial(judge, drafts)
+        and all(draft.section != "messages" for draft in drafts)
+    ):
         drafts.append(Draft("messages", "history", sending.site))
     return drafts
+
+
+def _is_substantial(judge: Judge, drafts: list[Draft]) -> bool:
+    """Whether a text looks like a system prompt, rather than a notice that goes by that name."""
+    pieces = [piece for draft in drafts for piece in draft.pieces]
+    unknowns = (piece.value for piece in pieces if isinstance(piece, Gap) and isinstance(piece.value, Unknown))
+    return _text_size(pieces) >= _NOTICE or any(judge.of(each).kind is Kind.INSTRUCTIONS for each in unknowns)
+
+
+def _text_size(pieces: list[Piece]) -> int:
+    return sum(len(str(piece.value)) for piece in pieces if isinstance(piece, Const))
 
 
 def _model(world: World, sending: Sending) -> str | None:

@@ -8,6 +8,7 @@ from promptlint.clients.messages import role_of
 from promptlint.flow import calls, containers
 from promptlint.flow.names import Meaning, meaning, names_a_system_prompt, split
 from promptlint.flow.values import Choice, Const, Item, Items, Table, Value
+from promptlint.source import ir
 from promptlint.source.module import Module
 from promptlint.source.site import Site
 
@@ -19,7 +20,11 @@ TRIGGERS = (
     Trigger("role", r'"role": *"(?:system|developer|user)"'),
     Trigger("role", r"'role': *'(?:system|developer|user)'"),
     Trigger("role", r"""role=(?:["'](?:system|developer|user)["']|[\w.]*\.(?:SYSTEM|USER|system)\b)"""),
-    Trigger("system", r"""\(\s*["']system["'],\s*(?=[\w"'])(?!["'](?:user|assistant|developer|tool)["'])"""),
+    Trigger(
+        "system",
+        r"""\(\s*["']system["'],\s*(?=[\w"'])(?!["'](?:user|assistant|developer|tool)["'])""",
+        within="prompt|messages|msgs|PROMPT|history",
+    ),
     Trigger("system", r"system=(?!None|True|False)"),
     Trigger("*SystemMessage", r"SystemMessage\w*\("),
     Trigger("HumanMessage", r"HumanMessage\("),
@@ -30,6 +35,7 @@ TRIGGERS = (
     Trigger("instructions", r"instructions=(?!None)"),
     Trigger("prompt_cache_key", r"""["']?prompt_cache_key["']?[:=\]]"""),
 )
+_OPENING_WORDS = frozenset({"prompt", "prompts", "system", "instructions", "init", "initial", "reset", "start"})
 _CONVERSATIONAL = (b"istory", b"onversation", b"ession", b"chat_log", b" turn ")
 
 
@@ -114,7 +120,9 @@ def from_kept(m: "Machine", name: str, value: Value, site: Site) -> Sending | No
     known = m.peek(value)
     if (calls.is_prompt(m, known) or isinstance(known, Items)) and not isinstance(known, Table):
         if isinstance(known, Items | Choice) and _messages_in(m, known):
-            return Sending(site=site, messages=value, assumed=True, history_follows=follows)
+            follows = follows and (_is_about_prompts(site) or meaning(name) is Meaning.HISTORY)
+            is_yielded = isinstance(site, ir.Unparsed) and not _is_about_prompts(site)
+            return None if is_yielded else Sending(site=site, messages=value, assumed=True, history_follows=follows)
     if isinstance(known, Table) and "messages" in known.entries:
         return from_arguments(m, {}, [known], site)
     if (
@@ -129,7 +137,14 @@ def from_kept(m: "Machine", name: str, value: Value, site: Site) -> Sending | No
 
 def from_lone_message(m: "Machine", message: Value, site: Site) -> Sending | None:
     """A system message that never met the rest of its conversation."""
-    if role_of(m, message) not in ("system", "developer"):
+    if not _is_about_prompts(site) or role_of(m, message) not in ("system", "developer"):
         return None
-    follows = _is_conversational(site)
-    return Sending(site=site, messages=Items([Item(message)], m.context, site), assumed=True, history_follows=follows)
+    messages = Items([Item(message)], m.context, site)
+    return Sending(site=site, messages=messages, assumed=True, history_follows=_is_conversational(site))
+
+
+def _is_about_prompts(site: Site) -> bool:
+    """Tool results and notices get the role `system` too, but they come at the end of a conversation."""
+    words = split(site.span.scope.rpartition(".")[2])
+    line = site.file.text[site.file.text.rfind("\n", 0, site.start) + 1 : site.start]
+    return not _OPENING_WORDS.isdisjoint(words) or ".insert(0" in line or "system" in line.partition("=")[0]

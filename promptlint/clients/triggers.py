@@ -29,8 +29,18 @@ class Triggers:
         return self._found[module, False]
 
     def _search(self, module: Module, triggers: Iterable[Trigger]) -> set[int]:
-        patterns = {trigger.pattern for trigger in triggers if self._applies(trigger, module.vocabulary)}
-        return {found.start() for pattern in patterns for found in module.search(re.compile(pattern))}
+        patterns = {each.pattern: each.within for each in triggers if self._applies(each, module.vocabulary)}
+        found = (
+            (each.start(), within)
+            for pattern, within in patterns.items()
+            for each in module.search(re.compile(pattern))
+        )
+        return {at for at, within in found if not within or self._function_has(module, at, within)}
+
+    @staticmethod
+    def _function_has(module: Module, offset: int, pattern: str) -> bool:
+        around = module.outermost_function(offset)
+        return around is None or bool(re.compile(pattern).search(module.mask, around.start, around.end))
 
     @staticmethod
     def _applies(trigger: Trigger, vocabulary: bytes) -> bool:

@@ -28,10 +28,10 @@ def is_history(m: "Machine", value: Value | None, depth: int = 0) -> bool:
     return getattr(value, "operator", "") in ("copy", "[n:]", "[:n]") and is_history(m, value.inputs[0], depth + 1)
 
 
-def _is_message(m: "Machine", value: Value) -> bool:
+def is_message(m: "Machine", value: Value) -> bool:
     value = m.peek(value)
     if isinstance(value, Choice):
-        return any(_is_message(m, each) for each in m.options(value))
+        return any(is_message(m, each) for each in m.options(value))
     fields = value.entries if isinstance(value, Table) else value.attributes if isinstance(value, Instance) else ()
     return "role" in fields or "content" in fields
 
@@ -49,12 +49,12 @@ def simplified(m: "Machine", items: list[Item]) -> list[Item]:
     for loop, group in groupby(items, finished_loop):
         run = list(group)
         is_converted = loop and (
-            any(_is_message(m, item.value) for item in run)
+            any(is_message(m, item.value) for item in run)
             or (len(run) > 1 and all(isinstance(m.peek(item.value), Unknown | Lazy | Table | Choice) for item in run))
         )
         found += [_as_history(m, loop, run)] if loop and is_converted else run
     is_tangled = len(found) > _MAX_MESSAGES or any(len(item.entries) > 2 * _MAX_GUARDS for item in found)
-    return _one_way(found) if is_tangled and any(_is_message(m, item.value) for item in found[:4]) else found
+    return _one_way(found) if is_tangled and any(is_message(m, item.value) for item in found[:4]) else found
 
 
 def _as_history(m: "Machine", loop: Loop, run: list[Item]) -> Item:

@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from promptlint.flow import calls, containers, entry
+from promptlint.flow import calls, containers, entry, shortcuts
 from promptlint.flow.logic import overwrite
-from promptlint.flow.names import Meaning, is_surely_a_question, looks_up, meaning, only_tidies, split
+from promptlint.flow.names import is_surely_a_question
 from promptlint.flow.scopes import Frame, Variables
-from promptlint.flow.text import is_text
 from promptlint.flow.values import (
     MISSING,
     NONE,
@@ -93,7 +92,7 @@ def invoke(m: "Machine", function: Closure, arguments: Arguments) -> Value:
     ):
         why = f"`{definition.name}` is recursive, or too many calls deep"
     node = None if why else lowered(function)
-    if node is None or is_abstract(function) or (m.quiet and _is_opaque_by_nature(m, definition.name, arguments)):
+    if node is None or is_abstract(function):
         receiver = function.receiver.unknown if isinstance(function.receiver, Instance) else None
         m.watcher.handed_on(m, definition.name, arguments)
         annotation = (node.returns, function.frame) if node and node.returns else None
@@ -105,8 +104,8 @@ def invoke(m: "Machine", function: Closure, arguments: Arguments) -> Value:
             why=why,
             annotation=annotation,
         )
-    if only_tidies(definition.name) and arguments.positional and any(map(is_text, m.options(inputs[0], work_out=True))):
-        return inputs[0]
+    if known := shortcuts.result_of(m, function, node, arguments):
+        return known
     if not function.decorated and (wrapper := _decorated(m, function, node)):
         return m.call(wrapper, arguments)
     variables = _bind(m, function, node, arguments)
@@ -122,15 +121,6 @@ def invoke(m: "Machine", function: Closure, arguments: Arguments) -> Value:
         if node.returns and not result.annotation and not result.path:
             result.annotation = (node.returns, function.frame)
     return result
-
-
-def _is_opaque_by_nature(m: "Machine", name: str, arguments: Arguments) -> bool:
-    """A search depends on its query in ways that its code hides, and a parser gives back only what it is given."""
-    if looks_up(name):
-        given = [each for value in arguments.values() for each in m.options(value) if isinstance(each, Unknown | Lazy)]
-        names = [label for each in given for label in (each.name, each.alias)] + (list(arguments.keywords) if given else [])
-        return any(meaning(label) is Meaning.QUESTION for label in names)
-    return split(name)[:1] == ("parse",) and len(m.context.calls) > 1 and not any(map(is_text, map(m.peek, arguments.values())))
 
 
 def run(

@@ -274,6 +274,8 @@ class Machine:
 
     def made(self, kind: Kind, lifetime: Lifetime, description: str, site: Site, name: str = "") -> Unknown:
         """A value that comes into being here, such as a reading of the clock."""
+        if kind.is_generated and windows.is_rare_by_name(site):
+            lifetime = min(lifetime, Lifetime.SESSION)
         return Unknown(name, site, birth=Birth("made", self.context, kind, lifetime, description))
 
 

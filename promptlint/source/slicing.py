@@ -97,9 +97,9 @@ class Dependencies:
             return
         node = _Node(statement, parent, set(), own_text=[(start, end)])
         self._nodes.append(node)
+        node.reads = self._names(start, end)
         if statement.keyword in ("raise", "assert", "pass") or _NOISE.match(module.mask, start, end):
             return
-        node.reads = self._names(start, end)
         if statement.name:
             # `@agent.instructions` changes `agent`.
             node.writes = {statement.name, *_DECORATED_BY.findall(module.mask, start, statement.heads[-1])}

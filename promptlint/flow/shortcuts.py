@@ -1,0 +1,79 @@
+"""Functions that are not entered, because their name tells more about the result than their code would."""
+
+import re
+from typing import TYPE_CHECKING
+
+from promptlint.flow import containers, conversations, windows
+from promptlint.flow.names import Meaning, looks_up, meaning, only_tidies, split
+from promptlint.flow.text import is_text
+from promptlint.flow.values import Arguments, Closure, Items, Lazy, Unknown, Value
+from promptlint.source import ir
+
+if TYPE_CHECKING:
+    from promptlint.flow.machine import Machine
+
+_CONVERTS = re.compile(
+    r"convert|map|format|transform|serializ|(?<![a-z])to_|normaliz|merge|sanitiz|strip|drop|filter|ensure|fix|repair"
+    r"|clean|process|backfill|2dicts"
+)
+_ADDS_SOMETHING = re.compile(r"cache|\bnow\(|time\(|uuid|\.insert\(0|prompt\(")
+_GIVES_LIST = re.compile(r"[\"']?(?:\w+\.)?(?:list|sequence|iterable|iterator|generator)\b", re.I)
+
+
+def result_of(m: "Machine", function: Closure, node: ir.Function, arguments: Arguments) -> Value | None:
+    name, first = node.name, next(iter(arguments.values()), None)
+    if first is None:
+        return None
+    if only_tidies(name) and any(map(is_text, m.options(first, work_out=True))):
+        return first
+    if _only_converts(function, node) and _is_conversation(m, first):
+        if (
+            _GIVES_LIST.match(node.returns.source)
+            if node.returns
+            else not re.search(r"join\(|return \w+, ", node.source)
+        ):
+            return containers.copy(m, m.resolve(first), arguments.site)
+        if isinstance(m.resolve(first), Unknown):
+            return _unknown(function, node, arguments)
+    return _unknown(function, node, arguments) if m.quiet and _is_opaque(m, name, arguments) else None
+
+
+def _unknown(function: Closure, node: ir.Function, arguments: Arguments) -> Unknown:
+    annotation = (node.returns, function.frame) if node.returns else None
+    return Unknown(node.name, arguments.site, arguments.values(), arguments=arguments, annotation=annotation)
+
+
+def _is_conversation(m: "Machine", value: Value) -> bool:
+    known = m.resolve(value)
+    if isinstance(known, Items):
+        return any(
+            conversations.is_history(m, item.value) or conversations.is_message(m, item.value)
+            for item in known.items[:4]
+        )
+    return conversations.is_history(m, known)
+
+
+def _only_converts(function: Closure, node: ir.Function) -> bool:
+    """Whether a function seems to put messages in another shape, without adding, marking or cutting anything."""
+    if not _CONVERTS.search(node.name) or node.name == "<lambda>":
+        return False
+    module = function.frame.namespace.module
+    may_mark = b"cache_control" in module.vocabulary or b"cachePoint" in module.vocabulary
+    return not (
+        may_mark
+        or _ADDS_SOMETHING.search(module.mask, node.start, node.end)
+        or windows.counts_from_the_end(node)
+        or '"role": "system"' in node.source
+    )
+
+
+def _is_opaque(m: "Machine", name: str, arguments: Arguments) -> bool:
+    """A search depends on its query in ways that its code hides, and a parser gives back only what it is given."""
+    if looks_up(name):
+        given = [each for value in arguments.values() for each in m.options(value) if isinstance(each, Unknown | Lazy)]
+        labels = [label for each in given for label in (each.name, each.alias)] + [
+            *(arguments.keywords if given else ())
+        ]
+        return any(meaning(label) is Meaning.QUESTION for label in labels)
+    is_parser = split(name)[:1] == ("parse",) and len(m.context.calls) > 1
+    return is_parser and not any(is_text(m.peek(value)) for value in arguments.values())
