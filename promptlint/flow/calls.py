@@ -28,6 +28,7 @@ from promptlint.flow.values import (
     Table,
     Unknown,
     Value,
+    constant,
 )
 from promptlint.source import ir
 from promptlint.source.module import Module
@@ -80,7 +81,7 @@ def parameter_birth(m: "Machine") -> Birth:
     return Birth("parameter", m.context)
 
 
-def _collect(m: "Machine", node: ir.Call) -> Arguments:
+def collect(m: "Machine", node: ir.Call) -> Arguments:
     arguments = Arguments(node)
     for expression in node.positional:
         if not isinstance(expression, ir.Starred):
@@ -126,6 +127,8 @@ def _is_prompt(m: "Machine", value: Value, depth: int) -> bool:
             return not _PROMPT_KEYS.isdisjoint(value.entries)
         case Instance():
             return value.unknown is None and not _PROMPT_KEYS.isdisjoint(value.attributes)
+        case Items(kind="tuple", items=[role, _]) if constant(role.value) in ("system", "user", "human"):
+            return True
         case Items():
             return depth < 2 and any(is_prompt(m, item.value, depth + 1) for item in value.items[:4])
     return depth == 0 and is_text(value) and size(value) > 400
@@ -162,7 +165,7 @@ def evaluate(m: "Machine", node: ir.Call, for_effect: bool = False) -> Value:
     receiver = m.evaluate(node.callee.owner) if isinstance(node.callee, ir.Attribute) else None
     name = getattr(node.callee, "name", "")
     callee = m.attribute(receiver, name, node.callee) if receiver else m.evaluate(node.callee)
-    arguments = _collect(m, node)
+    arguments = collect(m, node)
     if m.probes and (key := (node.file.path, node.callee.end)) in m.probes:
         m.probes[key] = expand(m, arguments)
     known = m.peek(callee)

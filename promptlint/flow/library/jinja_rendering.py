@@ -254,7 +254,7 @@ def _other_template(m: "Machine", node: jinja.Extends | jinja.Include) -> Value:
 
 
 def _invoke(m: "Machine", node: jinja.Invoke) -> Value:
-    return _bounded(m, node, lambda: calls.evaluate(m, node))
+    return _bounded(m, node, lambda: m.call(m.evaluate(node.callee), calls.collect(m, node)))
 
 
 expressions.EVALUATORS.update(
