@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from promptlint.clients.recorder import Recorder
     from promptlint.flow.machine import Machine
 
+MAX_OF_A_BATCH = 3  # requests that are read from a list: they are mostly alike
+
 
 class Trigger(NamedTuple):
     """Text that is worth evaluating the code round it for."""
@@ -25,6 +27,7 @@ class Trigger(NamedTuple):
     word: str  # a file must hold this whole word; with a leading `*`, any word that contains the rest
     pattern: str  # then this is searched for; it is quickest if it starts with a literal
     beside: tuple[str, ...] = ()  # if given, the file must also hold one of these words
+    within: str = ""  # if given, this pattern must match the code of the function round it
 
 
 class Sending(Struct, kw_only=True):
@@ -80,8 +83,11 @@ class Call(NamedTuple):
         )
 
     def sending(self, api: Api, platform: str | None = None, **fields: str) -> Sending:
-        """A request from the call's keyword arguments, and from how its client was set up."""
-        sending = sending_of(self.arguments, api, platform, **fields)
+        """A request from the call's keyword arguments."""
+        return self.from_client(sending_of(self.arguments, api, platform, **fields))
+
+    def from_client(self, sending: Sending) -> Sending:
+        """A request with what its client was set up to add."""
         sending.base_url = self.configured("base_url", "api_base")
         if headers := self.configured("default_headers"):
             sending.options["default_headers"] = headers

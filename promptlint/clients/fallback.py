@@ -23,7 +23,7 @@ TRIGGERS = (
     Trigger(
         "system",
         r"""\(\s*["']system["'],\s*(?=[\w"'])(?!["'](?:user|assistant|developer|tool)["'])""",
-        within="prompt|messages|msgs|PROMPT|history",
+        within="prompt|messages|msgs|PROMPT|history|invoke",
     ),
     Trigger("system", r"system=(?!None|True|False)"),
     Trigger("*SystemMessage", r"SystemMessage\w*\("),

@@ -37,10 +37,14 @@ def fillings(request, body, hole_pattern, between):
     found = []
     for section, text in sections_of(body).items():
         blocks = [block.parts for block in request.blocks if block.section == section]
-        spelled = [[f"({hole_pattern})" if isinstance(p, Hole) else re.escape(p.text) for p in parts] for parts in blocks]
+        spelled = [
+            [f"({hole_pattern})" if isinstance(p, Hole) else re.escape(p.text) for p in parts] for parts in blocks
+        ]
         match = re.fullmatch(between + "".join("".join(parts) + between for parts in spelled), text, re.DOTALL)
         assert match, f"{section}: sent {text!r}, read {[[getattr(p, 'text', ...) for p in parts] for parts in blocks]}"
-        found += zip((part for parts in blocks for part in parts if isinstance(part, Hole)), match.groups(), strict=True)
+        found += zip(
+            (part for parts in blocks for part in parts if isinstance(part, Hole)), match.groups(), strict=True
+        )
     return found
 
 

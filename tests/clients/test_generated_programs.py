@@ -1,5 +1,6 @@
 """Programs that build a prompt in random ways are run twice, and compared with what promptlint reads in them."""
 
+# ruff: noqa: E501 (each way is one row of a table)
 import importlib
 import random
 import re

@@ -31,15 +31,39 @@ _OUTPUT |= {"content": [{"type": "output_text", "text": "Done.", "annotations": 
 _COUNTS = {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}
 # By the end of the path: the API, and the least that a client takes for a reply.
 ENDPOINTS = {
-    "/chat/completions": ("chat", {"id": "1", "object": "chat.completion", "created": 1, "model": "m", "usage": _COUNTS, "choices": [{"index": 0, "finish_reason": "stop", "message": _SAID}]}),
-    "/responses": ("responses", {"id": "1", "object": "response", "created_at": 1, "model": "m", "status": "completed", "output": [_OUTPUT]}),
+    "/chat/completions": (
+        "chat",
+        {
+            "id": "1",
+            "object": "chat.completion",
+            "created": 1,
+            "model": "m",
+            "usage": _COUNTS,
+            "choices": [{"index": 0, "finish_reason": "stop", "message": _SAID}],
+        },
+    ),
+    "/responses": (
+        "responses",
+        {"id": "1", "object": "response", "created_at": 1, "model": "m", "status": "completed", "output": [_OUTPUT]},
+    ),
     "/messages": ("messages", _CLAUDE),
     "/invoke": ("invoke", _CLAUDE),
-    "/converse": ("converse", {"output": {"message": {"role": "assistant", "content": [{"text": "Done."}]}}, "stopReason": "end_turn", "usage": {"inputTokens": 1, "outputTokens": 1, "totalTokens": 2}, "metrics": {"latencyMs": 1}}),
-    ":generateContent": ("gemini", {"candidates": [{"content": {"role": "model", "parts": [{"text": "Done."}]}, "finishReason": "STOP"}]}),
+    "/converse": (
+        "converse",
+        {
+            "output": {"message": {"role": "assistant", "content": [{"text": "Done."}]}},
+            "stopReason": "end_turn",
+            "usage": {"inputTokens": 1, "outputTokens": 1, "totalTokens": 2},
+            "metrics": {"latencyMs": 1},
+        },
+    ),
+    ":generateContent": (
+        "gemini",
+        {"candidates": [{"content": {"role": "model", "parts": [{"text": "Done."}]}, "finishReason": "STOP"}]},
+    ),
     "/api/chat": ("chat", {"model": "m", "done": True, "message": _SAID}),
     "/api/generate": ("chat", {"model": "m", "done": True, "response": "Done."}),
-}  # fmt: skip
+}
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -48,7 +72,9 @@ class Handler(BaseHTTPRequestHandler):
         api, reply = next(each for end, each in ENDPOINTS.items() if path.partition("?")[0].endswith(end))
         self.server.seen.append((api, path, body))
         if isinstance(body.get("tool_choice"), dict):
-            reply = reply | {"choices": [{"index": 0, "finish_reason": "stop", "message": _SAID | {"tool_calls": [_CALL]}}]}
+            reply = reply | {
+                "choices": [{"index": 0, "finish_reason": "stop", "message": _SAID | {"tool_calls": [_CALL]}}]
+            }
         data = json.dumps(reply).encode()
         self.send_response(200)
         self.send_header("Content-Type", "application/json")
@@ -108,12 +134,16 @@ def test_the_request_is_read_as_it_is_sent(case, project, recorder, tmp_path):
     assert_matches(request, first, second, between=".*?" if any(each in case.name for each in ADD_WORDS) else r"\s*")
     # LiteLLM and a model that is only named leave the API to the model's id.
     assert request.api == api or request.platform is None
-    assert request.model.rpartition("/")[2].removeprefix("openai:").removeprefix("anthropic:") in first.get("model", path)
+    assert request.model.rpartition("/")[2].removeprefix("openai:").removeprefix("anthropic:") in first.get(
+        "model", path
+    )
     sent = json.dumps(first)
     markers = sum(len(block.markers) for block in request.blocks) + bool(request.top_marker)
     on_the_wire = sum(sent.count(f'"{name}"') for name in ("cache_control", "cachePoint", "prompt_cache_breakpoint"))
     assert on_the_wire > markers if request.adds_markers else on_the_wire == markers
-    assert any(block.section == "tools" for block in request.blocks) == bool(first.get("tools") or "toolConfig" in first)
+    assert any(block.section == "tools" for block in request.blocks) == bool(
+        first.get("tools") or "toolConfig" in first
+    )
     if key := request.parameter("prompt_cache_key"):
         is_fixed = all(isinstance(part, Text) for part in key.parts)
         assert (first["prompt_cache_key"] == second["prompt_cache_key"]) == is_fixed

@@ -2,11 +2,14 @@
 
 from typing import ClassVar
 
+from msgspec.structs import replace
+
 from promptlint.clients.client import Prepared, Sending, send
 from promptlint.clients.sdks._conversations import some_question
 from promptlint.clients.sdks._models import request_to
+from promptlint.flow.logic import overwrite
 from promptlint.flow.machine import Machine
-from promptlint.flow.values import NONE, Arguments, Table, Unknown, Value
+from promptlint.flow.values import NONE, Arguments, Table, Unknown, Value, constant
 from promptlint.source.site import Site
 
 
@@ -16,6 +19,11 @@ class Agent(Prepared):
     RUNS: ClassVar[tuple[str, ...]] = ()
 
     def method(self, m: Machine, name: str, arguments: Arguments) -> Value | None:
+        if name == "__setattr__":
+            field, value = str(constant(arguments.positional[0])), arguments.positional[1]
+            old = self.given.keywords.get(field, NONE)
+            changed = {field: overwrite(m, old, value, m.context.since(self.born))}
+            self.given = replace(self.given, keywords=self.given.keywords | changed)
         return self.run(m, arguments) if name in self.RUNS else None
 
     def assume(self, m: Machine) -> None:

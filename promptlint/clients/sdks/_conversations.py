@@ -1,5 +1,6 @@
 """What a library keeps, wraps or works out for its user: messages, tools and instructions."""
 
+from promptlint.clients.client import Sending
 from promptlint.flow import containers
 from promptlint.flow.library import model_for
 from promptlint.flow.library.core import Partial
@@ -72,3 +73,18 @@ def cache_point(m: Machine, site: Site) -> Table:
 def known_length(m: Machine, text: Value, site: Site) -> int:
     """The characters of a text that the source spells out."""
     return sum(len(str(piece.value)) for piece in World(m).pieces(text, site) if isinstance(piece, Const))
+
+
+def as_list(m: Machine, new: Value, site: Site) -> Value:
+    """One message or text, or a list of messages, as a list."""
+    known = m.resolve(new)
+    return known if isinstance(known, Items) and known.kind != "tuple" else Items([Item(new)], m.context, site)
+
+
+def continue_stored(m: Machine, sending: Sending, given: Arguments, *names: str) -> bool:
+    """Put a history before the new messages, where an argument of one of these names refers to a stored one."""
+    is_stored = any(name in given.keywords and given.sites.get(name, given.site).source != "None" for name in names)
+    if is_stored and sending.messages:
+        history = Items([some_history(sending.site)], m.context, sending.site)
+        sending.messages = all_of(m, sending.site, history, as_list(m, sending.messages, sending.site))
+    return is_stored

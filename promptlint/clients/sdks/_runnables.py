@@ -6,13 +6,13 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from promptlint.clients.client import Call, Prepared, Sending, send
-from promptlint.clients.sdks._conversations import all_of, cache_point, is_function, schema_tool, some_history
+from promptlint.clients.sdks._conversations import all_of, as_list, cache_point, is_function, schema_tool, some_history
 from promptlint.clients.sdks._models import is_on, request_to, with_options
 from promptlint.clients.sdks._templates import Rendered, Unseen
 from promptlint.flow import containers, loops, windows
 from promptlint.flow.machine import Machine
 from promptlint.flow.text import literal
-from promptlint.flow.values import NONE, Arguments, Const, Item, Items, Method, Table, Unknown, Value, Window
+from promptlint.flow.values import NONE, Arguments, Const, Items, Method, Table, Unknown, Value, Window
 from promptlint.prompt import Kind, Lifetime
 from promptlint.source.site import Site
 
@@ -172,9 +172,7 @@ def _with_history(m: Machine, given: Arguments, value: Value) -> Value:
         return _extended(m, value, site, {key: history})
 
     def after_history(new: Value) -> Value:
-        return all_of(
-            m, site, history, new if isinstance(m.resolve(new), Items) else Items([Item(new)], m.context, site)
-        )
+        return all_of(m, site, history, as_list(m, new, site))
 
     if key := literal(m, given.get(None, "input_messages_key")):
         return _extended(m, value, site, {key: after_history(containers.subscript(m, value, Const(key), site))})

@@ -2,8 +2,9 @@
 
 from msgspec.structs import replace
 
-from promptlint.clients.client import Sending, sending_of, unpacked
+from promptlint.clients.client import Call, Sending, sending_of, unpacked
 from promptlint.clients.messages import field_of
+from promptlint.clients.sdks._conversations import continue_stored
 from promptlint.flow import classes
 from promptlint.flow.logic import truth
 from promptlint.flow.machine import Machine
@@ -42,11 +43,18 @@ def request(m: Machine, body: Arguments, api: Api, platform: str | None = None) 
     sites = {names.get(str(name), name): site for name, site in body.sites.items()}
     sending = sending_of(replace(body, keywords=keywords, sites=sites), api, platform, **_FIELDS[api])
     sending.takes_text = api in ("responses", "gemini", "gemini-cache")
+    if api == "responses":
+        continue_stored(m, sending, body, "previous_response_id", "conversation")
     if api.startswith("gemini") and sending.system:
         sending.system = m.each(sending.system, lambda content: field_of(m, content, "parts") or content)
     if tools := keywords.get("tool_config") if api == "converse" else None:
         sending.tools = unpacked(m, body.site, tools).keywords.get("tools", tools)
     return sending
+
+
+def responses(call: Call, platform: str | None = None) -> Sending:
+    """A call in the shape of OpenAI's Responses API."""
+    return call.from_client(request(call.m, call.arguments, "responses", platform))
 
 
 def generation(m: Machine, body: Arguments) -> Sending:

@@ -1,14 +1,32 @@
 """The `anthropic` package, with its clients for Bedrock, Vertex and Foundry."""
 
-from promptlint.clients.client import Call, Client, Trigger
-from promptlint.flow.values import Value
+from functools import partial
+
+from promptlint.clients.client import MAX_OF_A_BATCH, Call, Client, Trigger, unpacked
+from promptlint.flow import containers
+from promptlint.flow.values import NONE, Unknown, Value
 
 _METHODS = ("create", "parse", "stream", "tool_runner")
 _PLATFORMS = {"Bedrock": "bedrock", "Vertex": "vertex", "GoogleCloud": "vertex", "Foundry": "foundry"}
 
 
+def _batch(call: Call, platform: str) -> Value:
+    m, site = call.m, call.arguments.site
+    for item in containers.elements(m, call.arguments.get(None, "requests") or NONE, site)[:MAX_OF_A_BATCH]:
+        entry = m.resolve(item.value)
+        fields = entry.arguments if isinstance(entry, Unknown) and entry.arguments else unpacked(m, site, entry)
+        one = call._replace(arguments=unpacked(m, site, fields.get(None, "params") or entry))
+        m.at(
+            m.narrowed(item.entries) or m.context, partial(one.send, one.sending("messages", platform, system="system"))
+        )
+    return Unknown("batch", site)
+
+
 def _on_call(call: Call) -> Value | None:
     names = [name for name in call.chain.split(".") if not name.startswith("with_")]
+    platform = next((name for word, name in _PLATFORMS.items() if word in call.callee.path), "anthropic")
+    if names[-3:] == ["messages", "batches", "create"]:
+        return _batch(call, platform)
     if names[-2:-1] != ["messages"] or names[-1] not in _METHODS or "threads" in names:
         return None
     if "response_model" in call.arguments.keywords:
@@ -18,13 +36,15 @@ def _on_call(call: Call) -> Value | None:
         is_open = bool(call.arguments.splats) and "anthropic" in call.arguments.site.file.text.lower()
         if not is_open and "messages" not in call.arguments.keywords:
             return None
-    platform = next((name for word, name in _PLATFORMS.items() if word in call.callee.path), "anthropic")
     return call.send(call.sending("messages", platform, system="system"))
 
 
 CLIENT = Client(
     packages=("anthropic",),
     calls=_METHODS,
-    sends=(Trigger("messages", r"messages\.(?:with_\w+\.)?(?:create|parse|stream|tool_runner)\b", _METHODS),),
+    sends=(
+        Trigger("messages", r"messages\.(?:with_\w+\.)?(?:create|parse|stream|tool_runner)\b", _METHODS),
+        Trigger("batches", r"messages\.batches\.create\("),
+    ),
     on_call=_on_call,
 )

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from promptlint.clients.client import Call, Client, Prepared, Sending, Trigger, send, unpacked
 from promptlint.clients.sdks import _wire
-from promptlint.clients.sdks._conversations import earlier_turns, message, some_question
+from promptlint.clients.sdks._conversations import continue_stored, earlier_turns, message, some_question
 from promptlint.clients.sdks.records import record
 from promptlint.flow import containers
 from promptlint.flow.logic import truth
@@ -103,6 +103,7 @@ def _on_call(call: Call) -> Value | None:
     if is_likely and chain.endswith(".interactions.create"):
         sending = call.sending("gemini", _platform(call), system="system_instruction", messages="input")
         sending.takes_text = True
+        continue_stored(m, sending, arguments, "previous_interaction_id")
         return call.send(sending)
     if not is_theirs:
         return None

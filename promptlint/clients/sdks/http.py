@@ -26,7 +26,7 @@ _UNMISTAKABLE = re.compile(r"chat/completions|enerateContent|api\.(?:openai|anth
 _NEEDS_NO_MODEL = re.compile(r"/models?/|/completions?$")
 _NO_INFERENCE = re.compile(r"count_?tokens|tokenize|moderation|embed|rerank|batches|/log|/trace", re.I)
 _MODEL_IN_PATH = re.compile(r"/(?:models|deployments)/([^/:\0]+)[/:]|/model/([^/\0]+)/")
-_PATH = r"(?:/chat/completions|/v1/(?:messages|responses|completions)|enerateContent|/api/(?:chat|generate))"
+_ADDRESS = r"""(["'])(?:(?!\1).){0,200}?(?:/completions|enerateContent|/api/(?:chat|generate))\b"""
 
 
 def _address(m: Machine, url: Value | None, site: Site) -> str:
@@ -110,14 +110,10 @@ CLIENT = Client(
         Trigger("POST", r"""\.(?:stream|request)\(\s*["']POST""", ("completions", "anthropic", "11434", "max_tokens")),
         Trigger("urlopen", r"Request\(", ("completions", "generateContent", "anthropic", "11434")),
     ),
+    # Where the post is in a helper, evaluation starts at the address or the body, and follows them there.
     builds=(
-        *(
-            Trigger(
-                word, rf"""(["'])(?:(?!\1).){{0,200}}?{_PATH}\b""", ("httpx", "requests", "aiohttp", "post", "json")
-            )
-            for word in ("completions", "*enerateContent", "v1", "11434")
-        ),
-        Trigger("messages", r"""["']model["']: [^\n]*?,\s*["']messages["']:"""),
+        *(Trigger(word, _ADDRESS, ("post", "json")) for word in ("completions", "*enerateContent", "11434")),
+        *(Trigger("messages", rf"{q}model{q}: [^\n]*,\s*{q}messages{q}:") for q in "\"'"),
     ),
     on_call=_on_call,
 )

@@ -1,6 +1,7 @@
 """instructor, which wraps another SDK's client and adds a schema to the request."""
 
 from promptlint.clients.client import Call, Client, Trigger, unpacked
+from promptlint.clients.sdks import _wire
 from promptlint.clients.sdks._conversations import all_of, schema_tool
 from promptlint.clients.sdks._templates import Template
 from promptlint.flow.values import Unknown, Value
@@ -32,8 +33,7 @@ def _on_call(call: Call) -> Value | None:
     path = f"{inner.callee.path} {call.callee.path}"
     platform = next((name for word, name in _PLATFORMS.items() if word in path), None)
     if ".responses." in call.chain:
-        sending = inner.sending("responses", platform, messages="input", instructions="instructions")
-        sending.takes_text = True
+        sending = _wire.responses(inner, platform)
     else:
         is_claude = "anthropic" in path or ".messages." in call.chain
         sending = inner.sending("messages" if is_claude else "chat", platform, system="system")

@@ -52,6 +52,7 @@ CLIENT = Client(
         Trigger("*langchain", _RUN),
         Trigger("langgraph", _RUN),
         *(Trigger(word, r"(?:chain|llm|agent|executor)\w*(?:\(\))?\.a?invoke\(") for word in ("invoke", "ainvoke")),
+        Trigger("astream", r"(?:llm|agent)\w*(?:\(\))?\.astream\("),
         Trigger("*chain", r"chain\.(?:a?stream|a?batch|a?run|a?predict)\(", ("chain", "langchain", "llm")),
     ),
     builds=(

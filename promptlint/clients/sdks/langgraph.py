@@ -2,7 +2,7 @@
 
 from promptlint.clients.client import Call, Client, Sending, Trigger
 from promptlint.clients.sdks._agents import Agent
-from promptlint.clients.sdks._conversations import all_of, computed, some_history
+from promptlint.clients.sdks._conversations import all_of, as_list, computed, some_history
 from promptlint.clients.sdks._runnables import RUNS, Run, Runnable, as_model
 from promptlint.clients.sdks._templates import Rendered
 from promptlint.flow import containers
@@ -66,11 +66,9 @@ class Graph(Agent):
         is_lasting = self.born.cap < m.context.cap
         remembers = self.given.get(None, "checkpointer") or (state is None and is_lasting)
         new = m.resolve(containers.subscript(m, state, Const("messages"), site) if state else Unknown("question", site))
-        is_list = (isinstance(new, Items) and new.kind != "tuple") or (
-            isinstance(new, Unknown) and "messages" in new.name
-        )
+        is_list = isinstance(new, Unknown) and "messages" in new.name
         earlier = Items([some_history(site)] if remembers else [], m.context, site)
-        return all_of(m, site, earlier, new if is_list else Items([Item(new)], m.context, site))
+        return all_of(m, site, earlier, new if is_list else as_list(m, new, site))
 
 
 def _on_call(call: Call) -> Value | None:

@@ -1,7 +1,9 @@
 """LiteLLM, which reads the provider from the model's id and can be set up to add markers."""
 
 from promptlint.clients.client import Call, Client, Trigger
-from promptlint.flow.values import Value
+from promptlint.clients.sdks import _wire
+from promptlint.flow import containers
+from promptlint.flow.values import Const, Value
 
 _CHAT = ("completion", "acompletion", "batch_completion", "completion_with_retries")
 _RESPONSES = ("responses", "aresponses")
@@ -9,17 +11,18 @@ _RESPONSES = ("responses", "aresponses")
 
 def _on_call(call: Call) -> Value | None:
     name, arguments = call.callee.name, call.arguments
-    is_litellm = call.package == "litellm" or any("litellm" in link.name.lower() for link in call.links())
+    # It is slow to import, so projects often reach it through a lazy stand-in.
+    is_likely = not call.package and "litellm" in arguments.site.file.text
+    is_litellm = call.package == "litellm" or (is_likely and bool(arguments.splats or "model" in arguments.keywords))
     if not is_litellm or name not in (*_CHAT, *_RESPONSES):
         return None
     if name in _CHAT:
         sending = call.sending("chat")
         sending.model, sending.messages = sending.model or arguments.get(0), sending.messages or arguments.get(1)
     else:
-        sending = call.sending("responses", messages="input", instructions="instructions")
-        sending.takes_text = True
+        sending = _wire.responses(call)
     if name == "batch_completion" and sending.messages:
-        sending.messages = call.m.call_method(sending.messages, "pop", type(arguments)(arguments.site))
+        sending.messages = containers.subscript(call.m, sending.messages, Const(0), arguments.site)
     sending.base_url = arguments.get(None, "base_url", "api_base")
     sending.gateway = True
     sending.adds_markers = bool(arguments.get(None, "cache_control_injection_points", "enable_prompt_caching"))

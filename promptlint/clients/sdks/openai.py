@@ -1,6 +1,7 @@
 """The `openai` package, and the many others that copy its Chat Completions call."""
 
 from promptlint.clients.client import Call, Client, Trigger
+from promptlint.clients.sdks import _wire
 from promptlint.flow.values import Value
 
 _METHODS = ("create", "parse", "stream")
@@ -20,9 +21,7 @@ def _on_call(call: Call) -> Value | None:
             return call.send(call.sending("completion", platform, messages="prompt"))
         return call.send(call.sending("chat", platform))
     if resource == "responses" and method in _METHODS and (platform or is_open or "input" in keywords):
-        sending = call.sending("responses", platform, messages="input", instructions="instructions")
-        sending.takes_text = True
-        return call.send(sending)
+        return call.send(_wire.responses(call, platform))
     return None
 
 

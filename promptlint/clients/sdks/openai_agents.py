@@ -4,12 +4,12 @@ from msgspec.structs import replace
 
 from promptlint.clients.client import Call, Client, Sending, Trigger, unpacked
 from promptlint.clients.sdks._agents import Agent, run_context
-from promptlint.clients.sdks._conversations import all_of, computed, known_length, some_history
+from promptlint.clients.sdks._conversations import all_of, computed, continue_stored, known_length
 from promptlint.clients.sdks._models import contract_of, with_options
 from promptlint.clients.sdks.records import record
 from promptlint.flow.machine import Machine
 from promptlint.flow.text import concat
-from promptlint.flow.values import EMPTY, NONE, Arguments, Birth, Item, Items, Unknown, Value
+from promptlint.flow.values import EMPTY, NONE, Arguments, Birth, Unknown, Value
 from promptlint.flow.worlds import World
 from promptlint.prompt import Kind, Lifetime
 from promptlint.source.site import Site
@@ -25,7 +25,7 @@ class OpenAIAgent(Agent):
 
     def method(self, m: Machine, name: str, arguments: Arguments) -> Value | None:
         if name != "clone":
-            return None
+            return super().method(m, name, arguments)
         given = replace(arguments, keywords=self.given.keywords | arguments.keywords)
         return OpenAIAgent(given=replace(given, sites=self.given.sites | arguments.sites), born=m.context).announce(m)
 
@@ -47,9 +47,8 @@ class OpenAIAgent(Agent):
         sending.sites |= {field: self.site_of("instructions"), "tools": self.site_of("tools")}
         sending.tools = all_of(m, site, given.get(None, "tools"), given.get(None, "mcp_servers"))
         sending.messages, sending.takes_text = run.get(0, "input"), True
-        if sending.messages and run.get(None, *_REMEMBERED):
-            sending.messages = Items([some_history(site), Item(sending.messages)], m.context, site)
-        elif site is not given.site and known_length(m, text, site) >= _WORTH_CACHING:
+        is_stored = continue_stored(m, sending, run, *_REMEMBERED)
+        if not is_stored and site is not given.site and known_length(m, text, site) >= _WORTH_CACHING:
             _add_random_key(m, sending, run)
         return sending
 
@@ -68,7 +67,9 @@ def _add_random_key(m: Machine, sending: Sending, run: Arguments) -> None:
 def _run(call: Call) -> Value:
     m, given, site = call.m, call.arguments, call.arguments.site
     config = unpacked(m, site, given.get(None, "run_config"))
-    run = Arguments(site, given.positional[1:], config.keywords | given.keywords, {}, config.splats + given.splats)
+    run = Arguments(
+        site, given.positional[1:], config.keywords | given.keywords, given.sites, config.splats + given.splats
+    )
 
     def start(agent: Value) -> Value:
         if not isinstance(agent, OpenAIAgent):

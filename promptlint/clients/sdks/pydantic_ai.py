@@ -6,11 +6,20 @@ from msgspec import field
 
 from promptlint.clients.client import Call, Client, Sending, Trigger, unpacked
 from promptlint.clients.sdks._agents import Agent, run_context
-from promptlint.clients.sdks._conversations import all_of, cache_point, computed, is_function, schema_tool, turn
+from promptlint.clients.sdks._conversations import (
+    all_of,
+    cache_point,
+    computed,
+    earlier_turns,
+    is_function,
+    schema_tool,
+    turn,
+)
 from promptlint.clients.sdks._models import contract_of, is_on, with_options
 from promptlint.clients.sdks.records import record
 from promptlint.flow import containers
 from promptlint.flow.functions import lowered
+from promptlint.flow.logic import truth
 from promptlint.flow.machine import Machine
 from promptlint.flow.values import NONE, Arguments, Closure, Item, Items, Value
 from promptlint.flow.worlds import World
@@ -25,6 +34,14 @@ _ON_THE_WIRE = re.compile(r"(?:openai|google)_(?=prompt_cache|cached_content)")
 def _listed(m: Machine, value: Value | None, site: Site) -> list[Item]:
     value = m.resolve(value or NONE)
     return containers.elements(m, value, site) if isinstance(value, Items) or value is NONE else [Item(value)]
+
+
+def _history(m: Machine, run: Arguments) -> Value | None:
+    history = run.get(None, "message_history")
+    if history and m.context.loops and truth(m, m.resolve(history)) is False:
+        # Empty in the first round only: each result brings the next round's list.
+        return Items(earlier_turns(m, m.root.capped(m.context.cap), run.site), m.context, run.site)
+    return history
 
 
 class PydanticAgent(Agent):
@@ -46,7 +63,7 @@ class PydanticAgent(Agent):
         site, given = run.site, self.given
         sending = self._with_settings(m, sending, run)
         context = run_context(m, site, "deps", run.get(None, "deps"))
-        history = self._processed(m, run.get(None, "message_history"), context, site)
+        history = self._processed(m, _history(m, run), context, site)
         # A system prompt is made for the first turn, and stays in the history from then on.
         once = m.context.capped(Lifetime.SESSION) if history else m.context
         prompts = _listed(m, given.get(None, "system_prompt"), site) + [
@@ -110,7 +127,7 @@ CLIENT = Client(
     sends=(
         Trigger("pydantic_ai", r"\.(?:run(?:_sync|_stream\w*)?|iter)\((?<!asyncio\.run\()"),
         *(Trigger(word, r"agent\.(?:run(?:_sync|_stream)?|iter)\(") for word in ("run_sync", "run_stream")),
-        Trigger("run", r"agent\.run\(", ("message_history", "deps", "output")),
+        Trigger("run", r"agent\.run\(", ("message_history", "deps")),
     ),
     builds=(Trigger("pydantic_ai", r"Agent(?:\[[^\n]*\])?\("),),
     on_call=_on_call,

@@ -7,7 +7,7 @@ from promptlint.clients.messages import role_of_class
 from promptlint.flow import containers
 from promptlint.flow.values import Const, Table, Value
 
-_RECORD = re.compile(r"[A-Z]\w*(?:Param|Params|Message|Block|TypeDef|Dict)$")
+_RECORD = re.compile(r"[A-Z]\w*(?:Param|Params(?:NonStreaming)?|Message|Block|TypeDef|Dict)$")
 _TOOL = re.compile(r"(?:Tool|ToolDefinition|ToolMetadata|FunctionDeclaration)(?:\.from_\w+)?$")
 
 

@@ -35,7 +35,11 @@ def _on_call(call: Call) -> Value | None:
 CLIENT = Client(
     packages=("strands",),
     sends=(
-        Trigger("strands", r"agent\(|\.(?:invoke|stream)_async\(|\w\((?:input\(|(?:user_\w+|question|query|prompt)\))"),
+        Trigger(
+            "strands",
+            r"agent\(|\.(?:invoke|stream)_async\(|\w\((?:input\(|(?:user_\w+|question|query|prompt)\))",
+            ("Agent",),
+        ),
     ),
     builds=(Trigger("strands", r"Agent(?<!\wAgent)\("),),
     on_call=_on_call,

@@ -1,6 +1,6 @@
 """vLLM's and SGLang's offline engines."""
 
-from promptlint.clients.client import Call, Client, Trigger
+from promptlint.clients.client import MAX_OF_A_BATCH, Call, Client, Trigger
 from promptlint.flow import containers
 from promptlint.flow.values import Item, Items, Table, Value
 
@@ -18,7 +18,7 @@ def _on_call(call: Call) -> Value | None:
     if not items or (name == "chat" and not isinstance(m.resolve(items[0].value), Items)):
         items = [Item(given)]
     replies = []
-    for item in items[:3]:  # a list of prompts is many requests
+    for item in items[:MAX_OF_A_BATCH]:  # a list of prompts is many requests
         sending.messages = (
             prompt.entries.get("prompt", prompt) if isinstance(prompt := m.resolve(item.value), Table) else prompt
         )
