@@ -6,41 +6,43 @@ from typing import TYPE_CHECKING, NamedTuple
 from promptlint.clients import history, markers, parameters
 from promptlint.clients.client import Sending
 from promptlint.clients.holes import judge_for, parts_of
-from promptlint.clients.messages import Draft, Mark, Reader
+from promptlint.clients.messages import Draft, Reader
+from promptlint.clients.visibility import Visibility
 from promptlint.config import Config
-from promptlint.flow.evidence import Evidence, Judge
+from promptlint.flow.evidence import Judge
 from promptlint.flow.text import literal
-from promptlint.flow.values import Const, Unknown
-from promptlint.flow.worlds import Gap, Piece, World, worlds
-from promptlint.prompt import Block, Hole, Kind, Lifetime, Origin, Request, Status, Step, Text
+from promptlint.flow.values import Const
+from promptlint.flow.worlds import World, worlds
+from promptlint.prompt import Block, Hole, Kind, Lifetime, Origin, Request, Step
 from promptlint.source.site import Site
 
 if TYPE_CHECKING:
     from promptlint.flow.machine import Machine
 
-_SIDE_STEPS = 1200  # for the tools, and for the options: little of what builds them matters
-_WORTH_A_LOOK = 1500  # characters after a parameter, from which it matters what callers pass for it
-_NOTICE = 40  # characters
-_ADVICE = "name the function that is given the prompt under `senders` in the config"
+_SIDE_STEPS = 800  # each for the tools, the model and the options: little of what builds them matters
+_NOTICE = 40  # characters; a system text under this is not taken to open a conversation
 
 
 class Assembled(NamedTuple):
     request: Request
-    passes_on: bool  # a whole message comes from the function's own parameters
-    needs_callers: bool  # a parameter stands before something worth caching
+    passes_on: bool = False  # a whole message comes from the function's own parameters
+    needs_callers: bool = False  # what callers pass could change a verdict
 
 
 def assemble(m: "Machine", sending: Sending, config: Config) -> Iterator[Assembled]:
     judge = Judge(m, {name: Lifetime[lifetime.upper()] for name, lifetime in config.lifetimes.items()})
-    return (_request(world, judge, sending, config) for world in worlds(m))
-
-
-def opaque(site: Site, cause: str) -> Request:
-    return Request(site.span, (), status="opaque", reason=f"{cause}; {_ADVICE}", hidden_arguments=True)
+    for world in worlds(m):
+        drafts = _drafts(world, judge, sending)
+        in_the_prompt = list(world.open)
+        yield _request(world, judge_for(judge, drafts), sending, drafts, config)
+        world.open = in_the_prompt  # a branch in the options makes no other prompt
 
 
 def _drafts(world: World, judge: Judge, sending: Sending) -> list[Draft]:
-    reader, at = Reader(world, judge), lambda name: sending.sites.get(name, sending.site)
+    def at(field: str) -> Site:
+        return sending.sites.get(field, sending.site)
+
+    reader, tools = Reader(world, judge), Reader(world, judge)
     if sending.instructions:
         reader.content("instructions", "developer", sending.instructions, at("instructions"))
     if sending.system:
@@ -49,29 +51,58 @@ def _drafts(world: World, judge: Judge, sending: Sending) -> list[Draft]:
         reader.content("messages", "", sending.messages, at("messages"))
     elif sending.messages:
         reader.messages(sending.messages, at("messages"), sending.takes_text)
-    tools = Reader(world, judge)
     if sending.tools:
         with world.m.allowing(_SIDE_STEPS):
             tools.tools(sending.tools, at("tools"))
     drafts = [draft for draft in (*tools.drafts, *reader.drafts) if draft.pieces or draft.history or draft.marks]
-    if (
-        sending.history_follows
-        and _is_substantial(judge, drafts)
-        and all(draft.section != "messages" for draft in drafts)
-    ):
-        drafts.append(Draft("messages", "history", sending.site))
+    if sending.history_follows and all(draft.section != "messages" for draft in drafts):
+        instructs = any(judge.of(value).kind is Kind.INSTRUCTIONS for draft in drafts for value in draft.unknowns)
+        if instructs or sum(draft.size for draft in drafts) >= _NOTICE:
+            drafts.append(Draft("messages", "history", sending.site))
     return drafts
 
 
-def _is_substantial(judge: Judge, drafts: list[Draft]) -> bool:
-    """Whether a text looks like a system prompt, rather than a notice that goes by that name."""
-    pieces = [piece for draft in drafts for piece in draft.pieces]
-    unknowns = (piece.value for piece in pieces if isinstance(piece, Gap) and isinstance(piece.value, Unknown))
-    return _text_size(pieces) >= _NOTICE or any(judge.of(each).kind is Kind.INSTRUCTIONS for each in unknowns)
+def _request(world: World, judge: Judge, sending: Sending, drafts: list[Draft], config: Config) -> Assembled:
+    m, retokenized = world.m, sending.retokenized
+    blocks = tuple(_block(world, judge, draft, config) for draft in drafts)
+    with m.allowing(_SIDE_STEPS):
+        model, base_url = _model(world, sending), _base_url(world, sending)
+    with m.allowing(_SIDE_STEPS):
+        options = parameters.read(world, judge, sending, any(block.is_history for block in blocks))
+    seen = Visibility(judge, sending, drafts, blocks)
+    request = Request(
+        sending.site.span,
+        blocks,
+        api=sending.api,
+        platform=sending.platform,
+        base_url=base_url,
+        model=model or config.model_for(sending.site.file.path),
+        parameters=options,
+        top_marker=markers.top_level(world, judge, sending),
+        callers=tuple(Step(call.site.span, "through this call") for call in m.context.calls),
+        status=seen.status,
+        reason=seen.reason,
+        assumed=sending.assumed,
+        sends_once=m.frame_is_script and all(loop.retries for loop in m.context.loops),
+        hidden_arguments=seen.may_hide_markers,
+        gateway=sending.gateway,
+        adds_markers=sending.adds_markers,
+        retokenized=Step(retokenized.span, "the text is encoded with special tokens again here")
+        if retokenized
+        else None,
+    )
+    return Assembled(request, seen.passes_on, seen.needs_callers)
 
 
-def _text_size(pieces: list[Piece]) -> int:
-    return sum(len(str(piece.value)) for piece in pieces if isinstance(piece, Const))
+def _block(world: World, judge: Judge, draft: Draft, config: Config) -> Block:
+    marked, span = tuple(markers.describe(world, judge, mark) for mark in draft.marks), draft.site.span
+    if draft.role != "history":
+        parts = parts_of(judge, draft.pieces, draft.site, config.samples, draft.role in ("system", "developer"))
+        return Block(draft.section, draft.role, parts, span, draft.continues, marked)
+    hole = Hole(Origin(Kind.HISTORY, "the conversation so far", span), Lifetime.SESSION, span)
+    rewrites = {each.span: each for each in history.rewrites(judge, draft)} if draft.history else {}
+    marked = marked or markers.set_in_place(world.m)
+    return Block("messages", "history", (hole,), span, markers=marked, rewrites=tuple(rewrites.values()))
 
 
 def _model(world: World, sending: Sending) -> str | None:
@@ -85,155 +116,6 @@ def _model(world: World, sending: Sending) -> str | None:
     return None if is_foreign or (family == "claude" and sending.platform in ("openai", "azure")) else model
 
 
-def _block(world: World, judge: Judge, draft: Draft, config: Config) -> Block:
-    marked = tuple(markers.describe(world, judge, mark) for mark in draft.marks)
-    span = draft.site.span
-    if draft.role != "history":
-        parts = parts_of(judge, draft.pieces, draft.site, config.samples, draft.role in ("system", "developer"))
-        return Block(draft.section, draft.role, parts, span, draft.continues, marked)
-    hole = Hole(Origin(Kind.HISTORY, "the conversation so far", span), Lifetime.SESSION, span)
-    rewrites = tuple({each.span: each for each in history.rewrites(judge, draft)}.values()) if draft.history else ()
-    return Block(
-        "messages",
-        "history",
-        (hole,),
-        span,
-        False,
-        marked or tuple(markers.set_in_place(world, judge, draft)),
-        rewrites,
-    )
-
-
-def _request(world: World, first: Judge, sending: Sending, config: Config) -> Assembled:
-    m = world.m
-    drafts = _drafts(world, first, sending)
-    undecided = list(world.open)
-    judge = judge_for(first, drafts)
-    blocks = tuple(_block(world, judge, draft, config) for draft in drafts)
-    with m.allowing(_SIDE_STEPS):
-        model = _model(world, sending) or config.model_for(sending.site.file.path)
-    with m.allowing(_SIDE_STEPS):
-        options = list(parameters.options_of(world, judge, sending.options, sending.sites, sending.site))
-        found = [parameters.parameter(world, judge, *option) for option in options if option[0] != "cache_control"]
-        found.append(parameters.tool_switch(judge, sending))
-        url = sending.base_url and world.pick(sending.base_url)
-        base_url = None if url is None or (isinstance(url, Const) and not url.value) else world.setting(url) or "?"
-    top = next(
-        (
-            Mark("cache_control", given, site, given, (), ())
-            for name, value, site in options
-            if name == "cache_control" and not isinstance(given := world.pick(value), Const)
-        ),
-        None,
-    )
-    gaps = [
-        [judge.of(piece.value) for piece in draft.pieces if isinstance(piece, Gap) and isinstance(piece.value, Unknown)]
-        for draft in drafts
-    ]
-    hidden = [judge.of(each) for each in sending.hidden]
-    lists = [judge.of(item.value) for draft in drafts for item in draft.history if item.spread]
-    status, reason = _status(sending, drafts, blocks, [each for row in gaps for each in row] + lists)
-    whole = [
-        row[0]
-        for draft, row in zip(drafts, gaps, strict=True)
-        if row
-        and draft.section != "tools"
-        and sum(len(str(p.value)) for p in draft.pieces if isinstance(p, Const)) < 40
-    ]
-    unseen_blocks = any(
-        draft.role == "system"
-        and len(draft.pieces) == 1
-        and row
-        and row[0].lifetime is Lifetime.UNKNOWN
-        and _may_be_blocks(draft)
-        for draft, row in zip(drafts, gaps, strict=True)
-    )
-    is_script = m.frame_is_script and not any(not loop.retries for loop in m.context.loops)
-    request = Request(
-        sending.site.span,
-        blocks,
-        sending.api,
-        sending.platform,
-        base_url,
-        model,
-        tuple(filter(None, found)),
-        top and markers.describe(world, judge, top),
-        tuple(Step(call.site.span, "through this call") for call in m.context.calls),
-        status,
-        reason,
-        sending.assumed,
-        is_script,
-        bool(sending.hidden)
-        or status == "opaque"
-        or unseen_blocks
-        or all(draft.role == "history" for draft in drafts if draft.section == "messages")
-        and not any(each.source and each.source.birth and each.source.birth.cause == "earlier" for each in lists),
-        sending.gateway,
-        sending.adds_markers,
-        sending.retokenized
-        and Step(sending.retokenized.span, "the rendered text is encoded with special tokens again here"),
-    )
-    passed = [
-        *whole,
-        *(hidden if status == "opaque" else []),
-        *(lists if len(drafts) <= 2 or all(len(d.pieces) <= 1 for d in drafts) else []),
-    ]
-    world.open = undecided  # options don't make another prompt
-    return Assembled(
-        request,
-        any(each.parameters for each in passed),
-        _parameter_matters(drafts, gaps)
-        or any(not hole.proven and hole.lifetime >= Lifetime.SESSION for hole in request.holes()),
-    )
-
-
-def _may_be_blocks(draft: Draft) -> bool:
-    gap = draft.pieces[0]
-    annotation = gap.value.annotation if isinstance(gap, Gap) and isinstance(gap.value, Unknown) else None
-    return isinstance(gap, Gap) and not gap.stops and not (annotation and annotation[0].source == "str")
-
-
-def _parameter_matters(drafts: list[Draft], gaps: list[list[Evidence]]) -> bool:
-    after = 0
-    for draft, row in zip(reversed(drafts), reversed(gaps), strict=True):
-        after += _WORTH_A_LOOK * (draft.role == "history")
-        found = reversed(row)
-        for piece in reversed(draft.pieces):
-            if isinstance(piece, Const):
-                after += len(str(piece.value))
-            elif isinstance(piece.value, Unknown) and next(found).parameters and after >= _WORTH_A_LOOK:
-                return True
-    return False
-
-
-def _status(
-    sending: Sending, drafts: list[Draft], blocks: tuple[Block, ...], gaps: list[Evidence]
-) -> tuple[Status, str | None]:
-    why = next((each.why for each in gaps if each.why), None)
-    holes = [part for block in blocks for part in block.parts if isinstance(part, Hole)]
-    has_text = any(isinstance(part, Text) for block in blocks for part in block.parts)
-    is_carried = any(each.source and each.source.birth and each.source.birth.cause == "earlier" for each in gaps)
-    spoken = [draft for draft in drafts if draft.section != "tools"]
-    if (
-        not has_text
-        and not is_carried
-        and all(draft.role == "history" for draft in spoken)
-        and not any(block.rewrites for block in blocks)
-    ):
-        cause = why or (
-            "its arguments are in a dict that can't be seen"
-            if not spoken
-            else "its messages come from code that could not be followed"
-        )
-        return "opaque", f"{cause}; {_ADVICE}"
-    if why or sending.assumed:
-        return (
-            "partial",
-            why or "its way to an SDK was not followed, so the default model is assumed; set `model` in the config",
-        )
-    if unknown := next((hole for hole in holes if hole.lifetime is Lifetime.UNKNOWN), None):
-        return (
-            "partial",
-            f"nothing shows how often `{unknown.name or 'a value'}` changes; declare it under `lifetimes` in the config",
-        )
-    return ("partial", "some arguments are in a dict that can't be seen") if sending.hidden else ("resolved", None)
+def _base_url(world: World, sending: Sending) -> str | None:
+    url = world.pick(sending.base_url) if sending.base_url else None
+    return None if url is None or (isinstance(url, Const) and not url.value) else world.setting(url) or "?"

@@ -1,5 +1,6 @@
 """Prompts whose way to an SDK can't be followed: a list of messages, or text handed on as a system prompt."""
 
+import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
@@ -7,7 +8,7 @@ from promptlint.clients.client import Sending, Trigger
 from promptlint.clients.messages import role_of
 from promptlint.flow import calls, containers
 from promptlint.flow.names import Meaning, meaning, names_a_system_prompt, split
-from promptlint.flow.values import Choice, Const, Item, Items, Table, Value
+from promptlint.flow.values import Arguments, Choice, Const, Item, Items, Table, Value
 from promptlint.source import ir
 from promptlint.source.module import Module
 from promptlint.source.site import Site
@@ -15,7 +16,7 @@ from promptlint.source.site import Site
 if TYPE_CHECKING:
     from promptlint.flow.machine import Machine
 
-_SYSTEM = r"(?:prompt|message|instructions?)(?:_text|_str|_content)?"
+_SYSTEM = r"(?:prompt|message|instructions?)(?:_text|_str|_content|_suffix)?"
 TRIGGERS = (
     Trigger("role", r'"role": *"(?:system|developer|user)"'),
     Trigger("role", r"'role': *'(?:system|developer|user)'"),
@@ -27,6 +28,7 @@ TRIGGERS = (
     ),
     Trigger("system", r"system=(?!None|True|False)"),
     Trigger("*SystemMessage", r"SystemMessage\w*\("),
+    Trigger("SystemContent", r"SystemContent\("),
     Trigger("HumanMessage", r"HumanMessage\("),
     Trigger(
         "*system_", rf"system_{_SYSTEM}(?:=(?!None|=)|\((?=\s*(?:self|cls)?\b[^)]*\)[^\n]*:\n)|\(\) *(?:->[^\n]*)?:\n)"
@@ -55,96 +57,85 @@ def _may_be_message(m: "Machine", value: Value) -> bool:
     return calls.is_prompt(m, value) or not {"message", "msg"}.isdisjoint(split(getattr(m.peek(value), "name", "")))
 
 
-def from_arguments(
-    m: "Machine", keywords: Mapping[str, Value], positional: list[Value], site: Site, surely_sent: bool = False
-) -> Sending | None:
+def from_arguments(m: "Machine", arguments: Arguments, surely_sent: bool) -> Sending | None:
     """The prompt among the arguments of a call."""
-    given = {
-        name: value
-        for name, value in keywords.items()
-        if not (isinstance(known := m.peek(value), Const) and not known.value)
-    }
-    for value in [*positional, *given.values()]:
+    given = {name: value for name, value in arguments.keywords.items() if not _is_empty(m, value)}
+    for value in (*arguments.positional, *given.values()):
         if isinstance(body := m.peek(value), Table) and not {"messages", "input"}.isdisjoint(body.entries):
             given = {str(key): entry for key, entry in body.entries.items()} | given
     system = next((value for name, value in given.items() if names_a_system_prompt(name)), None)
-    messages = next(
-        (
-            value
-            for value in [*given.values(), *positional]
-            if value is not system and calls.is_prompt(m, value) and _messages_in(m, value)
-        ),
-        None,
-    )
+    others = [value for value in (*given.values(), *arguments.positional) if value is not system]
+    messages = next((value for value in others if calls.is_prompt(m, value) and _messages_in(m, value)), None)
     if messages is None and system is None and not surely_sent:
         return None
-    if messages is None:
-        history = [
-            Item(value, spread=True)
-            for name, value in given.items()
-            if meaning(name) is Meaning.HISTORY or name == "contexts"
-        ][:1]
-        if history and isinstance(m.resolve(history[0].value), Items | Choice):
-            history = containers.elements(m, history[0].value, site)
-        asked = [
-            value
-            for name, value in given.items()
-            if value is not system and (meaning(name) is Meaning.QUESTION or split(name) in (("prompt",), ("user",)))
-        ]
-        messages = Items(
-            [
-                *history,
-                *(
-                    Item(value)
-                    for value in (
-                        asked
-                        or [
-                            each
-                            for each in positional
-                            if calls.is_prompt(m, each)
-                            or meaning(getattr(m.peek(each), "name", "")) is Meaning.QUESTION
-                        ]
-                    )[:1]
-                ),
-            ],
-            m.context,
-            site,
-        )
-    options = {name: value for name, value in given.items() if name == "prompt_cache_key"}
-    return Sending(site=site, system=system, messages=messages, model=given.get("model"), options=options, assumed=True)
+    return Sending(
+        site=arguments.site,
+        system=system,
+        messages=messages
+        or _conversation(m, {name: value for name, value in given.items() if value is not system}, arguments),
+        model=given.get("model"),
+        options={name: value for name, value in given.items() if name == "prompt_cache_key"},
+        assumed=True,
+    )
+
+
+def _is_empty(m: "Machine", value: Value) -> bool:
+    return isinstance(known := m.peek(value), Const) and not known.value
+
+
+def _conversation(m: "Machine", given: Mapping[str, Value], arguments: Arguments) -> Items:
+    """The history and the question that are passed beside a system prompt."""
+    history = next(
+        (value for name, value in given.items() if meaning(name) is Meaning.HISTORY or name == "contexts"), None
+    )
+    questions = [
+        value for name, value in given.items() if meaning(name) is Meaning.QUESTION or name in ("prompt", "user")
+    ]
+    questions += [
+        value
+        for value in arguments.positional
+        if calls.is_prompt(m, value) or meaning(getattr(m.peek(value), "name", "")) is Meaning.QUESTION
+    ]
+    items = containers.elements(m, history, arguments.site) if history else []
+    return Items([*items, *map(Item, questions[:1])], m.context, arguments.site)
 
 
 def from_kept(m: "Machine", name: str, value: Value, site: Site) -> Sending | None:
-    """The prompt in a value that is returned, or stored, under this name."""
-    follows = _is_conversational(site)
-    known = m.peek(value)
-    if (calls.is_prompt(m, known) or isinstance(known, Items)) and not isinstance(known, Table):
-        if isinstance(known, Items | Choice) and _messages_in(m, known):
-            follows = follows and (_is_about_prompts(site) or meaning(name) is Meaning.HISTORY)
-            is_yielded = isinstance(site, ir.Unparsed) and not _is_about_prompts(site)
-            return None if is_yielded else Sending(site=site, messages=value, assumed=True, history_follows=follows)
-    if isinstance(known, Table) and "messages" in known.entries:
-        return from_arguments(m, {}, [known], site)
+    """The prompt in a value that is returned, yielded or stored under this name."""
+    known, follows = m.peek(value), _is_conversational(site)
+    if isinstance(known, Table):
+        return from_arguments(m, Arguments(site, [known]), False) if "messages" in known.entries else None
     if (
-        names_a_system_prompt(name)
-        and not name.startswith("[")
-        and split(name) != ("instructions",)
-        and not (isinstance(known, Const) and not known.value)
+        isinstance(known, Items | Choice)
+        and (isinstance(known, Items) or calls.is_prompt(m, known))
+        and _messages_in(m, known)
     ):
+        opens = is_about_prompts(site) or meaning(name) is Meaning.HISTORY
+        is_yielded = isinstance(site, ir.Unparsed)
+        return (
+            Sending(site=site, messages=value, assumed=True, history_follows=follows and opens)
+            if opens or not is_yielded
+            else None
+        )
+    if names_a_system_prompt(name) and name[0] != "[" and split(name) != ("instructions",) and not _is_empty(m, known):
         return Sending(site=site, system=value, assumed=True, history_follows=follows)
     return None
 
 
 def from_lone_message(m: "Machine", message: Value, site: Site) -> Sending | None:
     """A system message that never met the rest of its conversation."""
-    if not _is_about_prompts(site) or role_of(m, message) not in ("system", "developer"):
+    if role_of(m, message) not in ("system", "developer"):
         return None
     messages = Items([Item(message)], m.context, site)
     return Sending(site=site, messages=messages, assumed=True, history_follows=_is_conversational(site))
 
 
-def _is_about_prompts(site: Site) -> bool:
+def is_about_prompts(site: Site) -> bool:
     """Tool results and notices get the role `system` too, but they come at the end of a conversation."""
     words = split(site.span.scope.rpartition(".")[2])
     line = site.file.text[site.file.text.rfind("\n", 0, site.start) + 1 : site.start]
-    return not _OPENING_WORDS.isdisjoint(words) or ".insert(0" in line or "system" in line.partition("=")[0]
+    return (
+        not _OPENING_WORDS.isdisjoint(words)
+        or bool(re.search(r"\.insert\(0|\[0\] =", line))
+        or "system" in line.partition("=")[0]
+    )

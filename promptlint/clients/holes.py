@@ -1,6 +1,6 @@
 """Decides what varies between two requests, and turns each gap into a hole with its lifetime and its trace."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from promptlint.clients.messages import Draft
 from promptlint.flow.evidence import Evidence, Judge
@@ -19,18 +19,9 @@ _ORDERS = {
 }
 
 
-def _unknowns(drafts: Sequence[Draft]) -> Iterator[tuple[Draft, Unknown]]:
-    for draft in drafts:
-        yield from (
-            (draft, piece.value)
-            for piece in draft.pieces
-            if isinstance(piece, Gap) and isinstance(piece.value, Unknown) and not piece.selects
-        )
-
-
 def judge_for(first: Judge, drafts: Sequence[Draft]) -> Judge:
     """A judge that knows what the shape of the request says about its values."""
-    gaps = [(draft, value, first.of(value)) for draft, value in _unknowns(drafts)]
+    gaps = [(draft, value, first.of(value)) for draft in drafts for value in draft.unknowns]
     sources = [
         item.value if item.spread else next((e.over for e in item.entries if isinstance(e, Loop)), None)
         for draft in drafts
@@ -40,11 +31,7 @@ def judge_for(first: Judge, drafts: Sequence[Draft]) -> Judge:
     varying: set[Unknown] = set()
     last = drafts[-1] if drafts else None
     question = [(value, found) for draft, value, found in gaps if draft is last and draft.role in ("user", "")]
-    if (
-        last
-        and len(question) == 1
-        and sum(len(str(piece.value)) for piece in last.pieces if isinstance(piece, Const)) < 40
-    ):
+    if last and len(question) == 1 and last.size < 40:
         varying = _suspects(*question[0], surely=True)
     elif (
         any(draft.section == "messages" for draft in drafts)
@@ -114,7 +101,7 @@ def parts_of(
         if not isinstance(piece, Const):
             parts += filter(None, [_hole(judge, piece, site, samples, instructs and len(pieces) == 1)])
         elif text := str(piece.value).encode(errors="replace").decode():
-            span, last = piece.site and piece.site.span, parts[-1] if parts else None
+            span, last = piece.site.span if piece.site else None, parts[-1] if parts else None
             # Separators and the pieces of one line have no place of their own.
             if isinstance(last, Text) and (
                 not span or not last.span or len(text) < 4 or _line(span) == _line(last.span)

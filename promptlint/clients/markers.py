@@ -1,9 +1,11 @@
 """What is known about each cache marker: its shape, whether it is sure to be sent, and how many it stands for."""
 
 import re
-from collections.abc import Iterator
+from itertools import filterfalse
+from typing import TYPE_CHECKING
 
-from promptlint.clients.messages import DIALECTS, Draft, Mark
+from promptlint.clients.client import Sending
+from promptlint.clients.messages import DIALECTS, Mark, field_of
 from promptlint.flow import containers
 from promptlint.flow.evidence import Judge
 from promptlint.flow.text import literal
@@ -11,8 +13,12 @@ from promptlint.flow.values import MISSING, Choice, Const, Guard, Instance, Item
 from promptlint.flow.worlds import World
 from promptlint.prompt import Marker, Step
 
+if TYPE_CHECKING:
+    from promptlint.flow.machine import Machine
+
 _CLEARS = re.compile(
-    r"""(?:\.pop\(|del [^\n]*\[|!= *|not in [(\[{])["'](?:cache_control|cachePoint)|cache_control["']\] *= *None|["']cachePoint["'] not in"""
+    r"""(?:\.pop\(|del [^\n]*\[|!= *|not in [(\[{])["'](?:cache_control|cachePoint)"""
+    r"""|cache_control["']\] *= *None|["']cachePoint["'] not in"""
 )
 _TYPES = {
     "cache_control": ("type", "ephemeral"),
@@ -45,22 +51,12 @@ def describe(world: World, judge: Judge, mark: Mark) -> Marker:
 
 def _on_each_item(judge: Judge, mark: Mark) -> bool:
     """Whether every round of a loop over an unknown list gets a marker, whatever its element and its position."""
-    own = [judge.of(guard.cond.subject) for guard in mark.guards]
-    outer = [(entry, judge.of(entry.cond.subject)) for entry in mark.entries if isinstance(entry, Guard)]
-    for loop in mark.entries:
-        if isinstance(loop, Loop) and loop.many and loop.over:
-            over = judge.of(loop.over)
-            later = mark.entries[mark.entries.index(loop) :]
-            picked = any(loop in each.loops or each.counted for each in own) or any(
-                loop in each.counted or (guard in later and loop in each.loops and not _sorts_by_type(guard))
-                for guard, each in outer
-            )
-            if (
-                not picked
-                and not over.windows
-                and getattr(loop.over, "operator", "") not in ("[:n]", "[n:]")
-                and loop in getattr(mark.holder, "born").loops
-            ):  # noqa: B009
+    for position, loop in enumerate(mark.entries):
+        if isinstance(loop, Loop) and loop.many and loop.over and mark.holder and loop in mark.holder.born.loops:
+            is_bounded = judge.of(loop.over).windows or getattr(loop.over, "operator", "") in ("[:n]", "[n:]")
+            inside = [entry for entry in mark.entries[position:] if isinstance(entry, Guard)]
+            picking = [judge.of(guard.cond.subject) for guard in (*mark.guards, *filterfalse(_sorts_by_type, inside))]
+            if not is_bounded and not any(loop in each.loops or loop in each.counted for each in picking):
                 return True
     return False
 
@@ -77,7 +73,11 @@ def _piles_up(world: World, mark: Mark) -> bool | None:
     for items in m.growing:
         current = containers.current(m, items)
         start = next((n for n, item in enumerate(current) if item.spread), len(current))
-        if any(_holds(world, item.value, mark.holder) for item in current[start + 1 :]) and not items.window:
+        if (
+            mark.holder
+            and any(_holds(world, item.value, mark.holder) for item in current[start + 1 :])
+            and not items.window
+        ):
             if any(_CLEARS.search(namespace.module.text) for namespace in m.namespaces.values()):
                 return False
             birth = getattr(current[start].value, "birth", None)
@@ -100,11 +100,23 @@ def _holds(world: World, whole: Value, part: Value, depth: int = 0) -> bool:
     return whole is part or (depth < 5 and any(_holds(world, each, part, depth + 1) for each in inside))
 
 
-def set_in_place(world: World, judge: Judge, draft: Draft) -> Iterator[Marker]:
-    """Markers that were written into messages which can't be seen."""
-    for store in world.m.stores:
-        if store.key in DIALECTS and isinstance(store.target, Unknown) and store.value is not MISSING:
-            dialect = next(each for each in DIALECTS if each == store.key)
-            trace = (Step(store.site.span, "the marker is set here"),)
-            yield Marker(dialect, store.site.span, "?", certain=False, general=True, trace=trace)
-            return
+def set_in_place(m: "Machine") -> tuple[Marker, ...]:
+    """A marker that was written into messages which can't be seen."""
+    for store in m.stores:
+        for dialect in DIALECTS:
+            if store.key == dialect and isinstance(store.target, Unknown) and store.value is not MISSING:
+                trace = (Step(store.site.span, "the marker is set here"),)
+                return (Marker(dialect, store.site.span, "?", certain=False, general=True, trace=trace),)
+    return ()
+
+
+def top_level(world: World, judge: Judge, sending: Sending) -> Marker | None:
+    """Claude's `cache_control=` on the call itself."""
+    given = sending.options.get("cache_control") or field_of(
+        world.m, world.pick(sending.options.get("extra_body", MISSING)), "cache_control"
+    )
+    if given is None or isinstance(value := world.pick(given), Const):
+        return None
+    return describe(
+        world, judge, Mark("cache_control", value, sending.sites.get("cache_control", sending.site), None, (), ())
+    )

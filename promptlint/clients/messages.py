@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 DIALECTS: tuple[Dialect, ...] = ("cache_control", "cachePoint", "prompt_cache_breakpoint")
 _ROLES = {"system": "system", "developer": "developer", "user": "user", "human": "user", "assistant": "assistant"}
 _ROLES |= {"ai": "assistant", "model": "assistant", "tool": "tool", "function": "tool"}
-_MESSAGE_CLASS = re.compile(r"Message(?:Param)?$")
+_MESSAGE_CLASS = re.compile(r"(?:Message(?:Param)?|Content|PromptPart)$")
 
 
 def role_of_class(name: str) -> str | None:
@@ -44,7 +44,7 @@ class Mark(NamedTuple):
     dialect: Dialect
     value: Value
     site: Site
-    holder: Value  # the block that it is in
+    holder: Table | Instance | None  # the block that it is in
     guards: tuple[Guard, ...]  # the conditions on the marker itself
     entries: tuple[Entry, ...]  # those on its block and its message
 
@@ -60,11 +60,26 @@ class Draft:
     history: list[Item] = field(default_factory=list)  # for the role `history`, the items that it stands for
     converted: list[Item] = field(default_factory=list)  # and what converters make of each of its messages
 
+    @property
+    def size(self) -> int:
+        """The characters of its known text."""
+        return sum(len(str(piece.value)) for piece in self.pieces if isinstance(piece, Const))
+
+    @property
+    def unknowns(self) -> list[Unknown]:
+        gaps = (piece for piece in self.pieces if isinstance(piece, Gap) and not piece.selects)
+        return [gap.value for gap in gaps if isinstance(gap.value, Unknown)]
+
 
 def field_of(m: "Machine", record: Value, *names: str) -> Value | None:
     """A key of a dict or an attribute of an object, if it is known to have one of these."""
-    found = record.entries if isinstance(record, Table) else record.attributes if isinstance(record, Instance) else {}
-    return next((found[name] for name in names if name in found and m.peek(found[name]) is not MISSING), None)
+    for name in names:
+        found = record.entries.get(name) if isinstance(record, Table) else None
+        if isinstance(record, Instance) and (name in record.attributes or name in record.cls.members.bindings):
+            found = m.attribute(record, name, record.site)
+        if found and m.peek(found) is not MISSING:
+            return found
+    return None
 
 
 def role_of(m: "Machine", message: Value) -> str | None:
@@ -115,7 +130,7 @@ class Reader:
         value = self._plain(value)
         if not isinstance(value, Items):
             is_list = isinstance(value, Unknown) and (
-                not takes_text or bool(self.judge.of(value).histories) and meaning(value.name) is not Meaning.QUESTION
+                not takes_text or (bool(self.judge.of(value).histories) and meaning(value.name) is not Meaning.QUESTION)
             )
             items = [Item(value, spread=is_list)]
         else:
@@ -231,7 +246,7 @@ class Reader:
         self._pending = []
 
     def _block(self, section: Section, role: str, block: Value, site: Site) -> None:
-        if isinstance(block, Const) and block.value is None or self._is_point(block):
+        if (isinstance(block, Const) and block.value is None) or self._is_point(block):
             return
         if not isinstance(block, Table | Instance):
             self._add(section, role, block, site)
@@ -266,15 +281,10 @@ class Reader:
 
     def _mark(self, holder: Value) -> None:
         for dialect in DIALECTS:
-            if given := field_of(self.m, holder, dialect):
+            if isinstance(holder, Table | Instance) and (given := field_of(self.m, holder, dialect)):
                 with self.world.branch():
                     depth, value = len(self.world.path), self.world.pick(given)
-                    if not (isinstance(value, Const) and value.value is None):
-                        site = (
-                            holder.sites.get(dialect, holder.site)
-                            if isinstance(holder, Table)
-                            else getattr(holder, "site")
-                        )  # noqa: B009
-                        self.drafts[-1].marks.append(
-                            Mark(dialect, value, site, holder, tuple(self.world.path[depth:]), self._entries)
-                        )
+                    guards = tuple(self.world.path[depth:])
+                if not (isinstance(value, Const) and value.value is None):
+                    site = holder.sites.get(dialect, holder.site) if isinstance(holder, Table) else holder.site
+                    self.drafts[-1].marks.append(Mark(dialect, value, site, holder, guards, self._entries))

@@ -18,12 +18,22 @@ from promptlint.source.site import Site
 
 _NESTED = {"extra_body": "", "extra_headers": "header.", "headers": "header.", "default_headers": "header."}
 _DOTTED = frozenset({"prompt_cache_options", "reasoning", "thinking", "text", "output_config"})
-_MATTERS = re.compile(
-    r"cache|session|conv|extra_key|user_id|max_tokens$|tool_choice|thinking|reasoning|response_format|text\b|output_config|parallel_tool|service_tier|speed|verbosity"
+_KEYS = re.compile(r"cache|session|conv|extra_key|user_id|^max_tokens$")
+_WITHIN_A_CONVERSATION = re.compile(
+    r"tool_choice|thinking|reasoning|response_format|^text\b|output_config|parallel_tool|service_tier|speed|verbosity"
 )
 
 
-def options_of(
+def read(world: World, judge: Judge, sending: Sending, has_history: bool) -> tuple[Parameter, ...]:
+    found = [
+        _parameter(world, judge, name, value, site)
+        for name, value, site in _options(world, judge, sending.options, sending.sites, sending.site)
+        if name != "cache_control" and (_KEYS.search(name) or (has_history and _WITHIN_A_CONVERSATION.search(name)))
+    ]
+    return tuple(filter(None, [*found, _tool_switch(judge, sending) if has_history else None]))
+
+
+def _options(
     world: World, judge: Judge, options: Mapping[str, Value], sites: Mapping[str, Site], site: Site, prefix: str = ""
 ) -> Iterator[tuple[str, Value, Site]]:
     for key, value in options.items():
@@ -33,8 +43,8 @@ def options_of(
         if isinstance(table, Table):
             inner = {str(each): entry for each, entry in table.entries.items()}
             inner_sites = {str(each): at for each, at in table.sites.items()}
-            yield from options_of(world, judge, inner, inner_sites, where, _NESTED.get(name, f"{name}."))
-        elif _MATTERS.search(name):
+            yield from _options(world, judge, inner, inner_sites, where, _NESTED.get(name, f"{name}."))
+        else:
             yield name, value, where
 
 
@@ -49,7 +59,7 @@ def _alternatives(world: World, value: Value) -> Iterator[tuple[Value, tuple[Gua
             yield from ((each, (*guards, *more)) for each, more in _alternatives(world, side))
 
 
-def parameter(world: World, judge: Judge, name: str, value: Value, site: Site) -> Parameter | None:
+def _parameter(world: World, judge: Judge, name: str, value: Value, site: Site) -> Parameter | None:
     """Of several things that it may be the steadiest counts: `stable_id or uuid4()` is a stable key."""
     alternatives = list(islice(_alternatives(world, value), 8))
     given = [each for each, _ in alternatives if not (isinstance(each, Const) and each.value is None)]
@@ -89,7 +99,7 @@ def _decided_per_turn(judge: Judge, guards: list[Guard]) -> bool:
     return any(each.lifetime is Lifetime.REQUEST and each.proven and each.kind is not Kind.COUNTER for each in found)
 
 
-def tool_switch(judge: Judge, sending: Sending) -> Parameter | None:
+def _tool_switch(judge: Judge, sending: Sending) -> Parameter | None:
     """Tools that are picked, or left out, by something that changes within a conversation."""
     if sending.tools is None:
         return None

@@ -1,15 +1,17 @@
 """Watches one evaluation, and collects its requests."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from promptlint.clients import fallback
-from promptlint.clients.assembly import Assembled, assemble, opaque
+from promptlint.clients.assembly import Assembled, assemble
 from promptlint.clients.client import Call, Prepared, Sending, all_clients, send
 from promptlint.clients.messages import field_of
 from promptlint.clients.triggers import Triggers
+from promptlint.clients.visibility import opaque
 from promptlint.config import Config
 from promptlint.flow import containers
 from promptlint.flow.library.templates import own_template
@@ -36,7 +38,7 @@ from promptlint.source.site import Site
 if TYPE_CHECKING:
     from promptlint.flow.machine import Machine
 
-_REQUEST_STEPS = 400
+_REQUEST_STEPS = 400  # what a request costs the call that is being followed
 MAX_REQUESTS = 60  # for one function: past this its budget would be multiplied without end
 
 
@@ -56,7 +58,7 @@ class Recorder:
         self._kept: dict[object, tuple[str, Value, Site, Context]] = {}
 
     def wants(self, name: str) -> bool:
-        return name in self._names or name.endswith("Message")
+        return name in self._names or name.endswith(("Message", "SystemContent", "SystemPromptPart"))
 
     def sends_at(self, module: Module) -> list[int]:
         return self.triggers.sends_at(module)
@@ -72,7 +74,7 @@ class Recorder:
         try:
             found = m.quietly(m.context, lambda: list(assemble(m, sending, self.config)))
         except (Exhausted, RecursionError):
-            found = [] if sending.assumed else [Assembled(opaque(sending.site, OUT_OF_STEPS), False, False)]
+            found = [] if sending.assumed else [Assembled(opaque(sending.site, OUT_OF_STEPS))]
         self.found += [(each, through) for each in found]
         if not sending.assumed:
             self.requests_seen += 1
@@ -108,30 +110,20 @@ class Recorder:
         return None
 
     def project_call(self, m: "Machine", callee: Closure, arguments: dict[str, Value], site: Site) -> Value | None:
-        if callee.definition.name in self.triggers.senders:
-            module = callee.frame.namespace.module
-            qualified = f".{stem_of(module.path).replace('/', '.')}.{callee.definition.span.scope}"
-            if sender := next(
-                (each for name, each in self.config.senders.items() if qualified.endswith(f".{name}")), None
-            ):
-                given = {
-                    name: arguments.get(getattr(sender, name) or "")
-                    for name in ("system", "messages", "prompt", "tools", "model")
-                }
-                items = containers.elements(m, given["messages"], site) if given["messages"] else []
-                messages = Items([*items, *([Item(given["prompt"])] if given["prompt"] else [])], m.context, site)
-                return send(
-                    m,
-                    Sending(
-                        site=site,
-                        platform=sender.platform,
-                        system=given["system"],
-                        messages=messages,
-                        tools=given["tools"],
-                        model=given["model"],
-                    ),
-                )
-        return None
+        if callee.definition.name not in self.triggers.senders:
+            return None
+        definition = callee.definition
+        qualified = f".{stem_of(definition.file.path).replace('/', '.')}.{definition.span.scope}"
+        sender = next((each for name, each in self.config.senders.items() if qualified.endswith(f".{name}")), None)
+        if sender is None:
+            return None
+        names = (sender.system, sender.messages, sender.prompt, sender.tools, sender.model)
+        system, history, prompt, tools, model = (arguments.get(name or "") for name in names)
+        items = [*(containers.elements(m, history, site) if history else []), *([Item(prompt)] if prompt else [])]
+        messages = Items(items, m.context, site)
+        return send(
+            m, Sending(site=site, platform=sender.platform, system=system, messages=messages, tools=tools, model=model)
+        )
 
     def project_class(self, m: "Machine", cls: ClassValue, arguments: Arguments) -> Value | None:
         return own_template(m, cls, arguments)
@@ -141,7 +133,7 @@ class Recorder:
             return
         if sending := m.quietly(
             m.context,
-            lambda: fallback.from_arguments(m, arguments.keywords, arguments.positional, arguments.site, surely),
+            lambda: fallback.from_arguments(m, arguments, surely),
         ):
             self._handed.add(id(arguments.site))
             if not self._ingredients(m, sending) <= self._sent:
@@ -161,14 +153,17 @@ class Recorder:
                 m.frame_is_script = is_script
                 self.returns_prompt |= any(m.peek(value) is holder for _, value, *_ in self._kept.values())
         for name, value, site, context in list(self._kept.values()):
-            if sending := m.quietly(context, lambda: fallback.from_kept(m, name, value, site)):  # noqa: B023
+            if self._record_if_any(m, context, partial(fallback.from_kept, m, name, value, site)):
                 self.returns_prompt = self.returns_prompt or name.endswith("()")
-                m.at(context, lambda: self.record(m, sending))  # noqa: B023
         seen = {block.span for each, _ in self.found for block in each.request.blocks}
-        for record in list(m.records):
-            if len(record.born.calls) < 2 and self._content_site(record).span not in seen:
-                if sending := m.quietly(record.born, lambda: fallback.from_lone_message(m, record, record.site)):  # noqa: B023
-                    m.at(record.born, lambda: self.record(m, sending))  # noqa: B023
+        for record in [each for each in m.records if len(each.born.calls) < 2]:
+            if fallback.is_about_prompts(record.site) and self._content_site(record).span not in seen:
+                self._record_if_any(m, record.born, partial(fallback.from_lone_message, m, record, record.site))
+
+    def _record_if_any(self, m: "Machine", context: Context, look: Callable[[], Sending | None]) -> bool:
+        if sending := m.quietly(context, look):
+            m.at(context, partial(self.record, m, sending))
+        return sending is not None
 
     @staticmethod
     def _content_site(record: Table | Instance) -> Site:

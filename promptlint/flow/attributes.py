@@ -103,7 +103,12 @@ def _read_instance(m: "Machine", instance: Instance, name: str, site: Site) -> V
         return instance.behind.attributes[name]
     if name == "__class__":
         return instance.cls
-    return m.lazy(name, site, lambda: _look_up(m, instance, name, site), [instance.unknown] if instance.unknown else [])
+    inputs = [instance.unknown] if instance.unknown else []
+    value = m.lazy(name, site, lambda: _look_up(m, instance, name, site), inputs)
+    if name not in instance.cls.members.bindings and not instance.behind and site.file.text.startswith("[", site.end):
+        # A dict that is filled by key must be the same one when it is read again.
+        return m.memo.setdefault(("read", instance, name), value)
+    return value
 
 
 def _outlives_this_round(m: "Machine", instance: Instance) -> bool:
@@ -172,15 +177,11 @@ def write(m: "Machine", owner: Value, name: str, value: Value, site: Site) -> No
     m.note_store(owner, name, value, site)
     if isinstance(owner, Unknown):
         owner.members[name] = overwrite(m, _read(m, owner, name, site), value, m.context.since(m.root))
-    elif isinstance(owner, Native):
-        owner.method(m, "__setattr__", Arguments(site, [Const(name), value]))
     elif isinstance(owner, Table):
         owner.entries[name] = overwrite(m, owner.entries.get(name, MISSING), value, m.context.since(owner.born))
     elif isinstance(owner, Instance):
         entries = m.context.since(owner.born)
-        is_first = name not in owner.attributes and (
-            owner.behind is not None or m.context.calls[-1:] and m.context.calls[-1].function.name == "__init__"
-        )  # type: ignore[attr-defined]
-        owner.attributes[name] = (
-            value if is_first or not entries else overwrite(m, _read(m, owner, name, site), value, entries)
-        )
+        is_being_made = owner.behind or any(call.function.name == "__init__" for call in m.context.calls[-1:])
+        if entries and not (is_being_made and name not in owner.attributes):
+            value = overwrite(m, _read(m, owner, name, site), value, entries)
+        owner.attributes[name] = value

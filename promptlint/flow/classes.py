@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from promptlint.flow import containers
 from promptlint.flow.logic import Truth, choose, disjunction, undecided
+from promptlint.flow.names import word_set
 from promptlint.flow.scopes import Frame, Namespace
 from promptlint.flow.text import is_text
 from promptlint.flow.values import (
@@ -39,8 +41,8 @@ _MAX_SUBCLASSES = 60
 _FIELD = re.compile(r"(\w+) *:(?! *(?:typing\.)?ClassVar)")
 _AFTER_VALIDATOR = re.compile(r"model_validator\(mode=.after.\)\s+def (\w+)")
 _DOTTED = re.compile(r"[\w.]+")
-_NOT_A_TYPE = frozenset(
-    "Optional Union Annotated None typing t Type type Any Final ClassVar str int float bool bytes object".split()
+_NOT_A_TYPE = word_set(
+    "Optional Union Annotated None typing t Type type Any Final ClassVar str int float bool bytes object"
 )
 _COLLECTION = re.compile(
     r"(?:\w+\.)?(?:list|dict|set|tuple|sequence|mapping|iterable|iterator|callable|literal|frozenset|asynciterator)\b",
@@ -73,13 +75,14 @@ def ancestry(m: "Machine", cls: ClassValue) -> list[ClassValue | Unknown]:
         frame = cls.members.around or Frame(m.namespace(module), None, m.root)
         for base in node.bases if isinstance(node, ir.Class) else ():
             name = base.owner if isinstance(base, ir.Subscript) else base
-            value = m.resolve(m.quietly(m.root, lambda: m.evaluate(name), frame))  # noqa: B023
-            inherited = (
-                ancestry(m, value) if isinstance(value, ClassValue) else [value] if isinstance(value, Unknown) else []
-            )
-            found[1:] = [each for each in found[1:] if each not in inherited] + [
-                each for each in inherited if each is not cls
-            ]
+            value = m.resolve(m.quietly(m.root, partial(m.evaluate, name), frame))
+            if isinstance(value, ClassValue | Unknown):
+                line = (
+                    [each for each in ancestry(m, value) if each is not cls]
+                    if isinstance(value, ClassValue)
+                    else [value]
+                )
+                found[1:] = [*(each for each in found[1:] if each not in line), *line]
     return cls.ancestors
 
 
@@ -301,14 +304,11 @@ def is_instance(m: "Machine", value: Value, kind: Value) -> Truth:
     match value:
         case Unknown():
             declared = value.annotation[0].source if value.annotation else ""
-            if (
-                declared == "str"
-                or _COLLECTION.match(declared)
-                and "|" not in declared
-                and name in ("str", "list", "dict")
+            if declared == "str" or (
+                _COLLECTION.match(declared) and "|" not in declared and name in ("str", "list", "dict")
             ):
                 return declared.lower().startswith(name) or (
-                    name == "list" and "str" != declared and undecided(m, value, name)
+                    name == "list" and declared != "str" and undecided(m, value, name)
                 )
             return undecided(m, value, ("isinstance", name))
         case Instance():

@@ -1,6 +1,7 @@
 """Reading and changing lists, sets and dicts."""
 
 from collections.abc import Hashable, Iterable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
@@ -140,7 +141,7 @@ def pairs(m: "Machine", table: Table, site: Site, side: int | None = None) -> li
             guards.append(Guard(value.cond, value.no is MISSING))
             value = value.yes if value.no is MISSING else value.no
         if value is not MISSING:
-            both = [Const(key), value]  # type: ignore[arg-type]
+            both = [Const(key), value]
             found.append(Item(items_of(both, m.context, site, "tuple") if side is None else both[side], tuple(guards)))
     for item in table.rest:
         is_pair = isinstance(item.value, Items) and not item.spread
@@ -199,6 +200,8 @@ def _subscript(m: "Machine", whole: Value, key: Value, site: Site) -> Value:
     match whole:
         case Table():
             found = look_up(m, whole, key, site)
+            if found is MISSING and whole.factory and (name := plain(m, key)) is not MISSING:
+                found = whole.entries[name] = m.at(whole.born, partial(m.call, whole.factory, Arguments(site)))
         case Items():
             found = _item_at(m, whole, key, site)
         case Unknown():
@@ -230,7 +233,7 @@ def _subscript(m: "Machine", whole: Value, key: Value, site: Site) -> Value:
 def _item_at(m: "Machine", whole: Items, key: Value, site: Site) -> Value | None:
     items, index = current(m, whole), constant(key, int)
     if index is None:
-        if len(items) == 1 or all(item.spread for item in items[:1]) and items:
+        if len(items) == 1 or (all(item.spread for item in items[:1]) and items):
             return _subscript(m, items[0].value, key, site) if items[0].spread else items[0].value
         return items[0].value if items and all(isinstance(m.peek(item.value), Const) for item in items) else None
     ordered = items if index >= 0 else items[::-1]
@@ -312,19 +315,11 @@ def add(m: "Machine", items: Items, new: Iterable[Item], position: int | None = 
 
 def put(m: "Machine", table: Table, key: Value, value: Value, site: Site) -> None:
     entries, name = m.context.since(table.born), plain(m, key)
-    if (
-        name is MISSING
-        or any(isinstance(entry, Loop) and entry.order for entry in entries)
-        and name not in table.entries
-    ):
+    in_unstable_order = any(isinstance(entry, Loop) and entry.order for entry in entries)
+    if name is MISSING or (in_unstable_order and name not in table.entries):
         table.rest.append(Item(items_of([key, value], m.context, site, "tuple"), entries))
-    if (
-        name is not MISSING
-        and not any(isinstance(entry, Loop) and entry.order for entry in entries)
-        or name in table.entries
-    ):
-        old = look_up(m, table, key, site) if entries else MISSING
-        table.entries[name] = overwrite(m, old, value, entries)
+    else:
+        table.entries[name] = overwrite(m, look_up(m, table, key, site) if entries else MISSING, value, entries)
         table.sites[name] = site
 
 
@@ -343,8 +338,7 @@ def merge(m: "Machine", table: Table, source: Value, site: Site) -> None:
             for item in elements(m, source, site):
                 pair, context = m.resolve(item.value), m.narrowed(item.entries)
                 if context and isinstance(pair, Items) and len(pair.items) == 2 and not item.spread:
-                    key_, value = pair.items[0].value, pair.items[1].value
-                    m.at(context, lambda: put(m, table, key_, value, site))  # noqa: B023
+                    m.at(context, partial(put, m, table, pair.items[0].value, pair.items[1].value, site))
                 else:
                     table.rest += under(entries, [item._replace(spread=True)])
         elif not isinstance(source, Const):

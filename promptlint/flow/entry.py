@@ -72,7 +72,7 @@ def function_at(m: "Machine", module: Module, definition: ir.Unparsed) -> Closur
 
 def run_root(m: "Machine", module: Module, definition: ir.Unparsed | None) -> None:
     """Evaluate one function, or the top level of a module, for its requests."""
-    m.frame_is_script = definition is None or (definition.name == "main" and definition.file.mask.count("main(") > 1)
+    m.frame_is_script = definition is None or (definition.name == "main" and module.mask.count("main(") > 1)
     if definition is None:
         m.namespace(module).live = m.frame
         goals = [at for at in calls.goals(m, module, 0, len(module.text)) if not module.outermost_function(at)]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -172,27 +173,25 @@ def _free_names(frame: Frame) -> Iterable[str]:
 
 def _decorated(m: "Machine", function: Closure, node: ir.Function) -> Value | None:
     """The function as the project's own short decorators leave it."""
-    value: Value = replace(function, decorated=True, receiver=None)
-    plain = value
+    value = plain = replace(function, decorated=True, receiver=None)
     for decorator in reversed(node.decorators):
-        target = decorator.callee if isinstance(decorator, ir.Call) else decorator
-        if _PLAIN_DECORATOR.search(target.source):
-            continue
-        own = m.resolve(m.at(m.root, lambda: m.evaluate(target), function.frame))  # noqa: B023
-        if getattr(own, "definition", None) is function.definition:
-            continue  # `@task def task()`: the decorator was bound before the function took its name
-        if isinstance(own, Closure) and own.definition.end - own.definition.start < _SHORT_DECORATOR:
-            applied = m.quietly(
-                m.root, lambda: m.call(m.evaluate(decorator), Arguments(decorator, [value])), function.frame
-            )  # noqa: B023
-            value = wrapper if isinstance(wrapper := m.resolve(applied), Closure) else value
-    return replace(value, receiver=function.receiver) if value is not plain and isinstance(value, Closure) else None
+        if not _PLAIN_DECORATOR.search(decorator.source.partition("(")[0]):
+            value = m.quietly(m.root, partial(_decorate, m, value, decorator), function.frame)
+    return None if value is plain else replace(value, receiver=function.receiver)
+
+
+def _decorate(m: "Machine", function: Closure, decorator: ir.Expr) -> Closure:
+    own = m.resolve(m.evaluate(decorator.callee if isinstance(decorator, ir.Call) else decorator))
+    if not isinstance(own, Closure) or own.definition.end - own.definition.start > _SHORT_DECORATOR:
+        return function
+    wrapper = m.resolve(m.call(m.evaluate(decorator), Arguments(decorator, [function])))
+    return wrapper if isinstance(wrapper, Closure) else function
 
 
 def default_of(m: "Machine", function: Closure, parameter: ir.Parameter) -> Value | None:
     default = parameter.default
     if default is None or isinstance(default, ir.Literal):
-        return default and Const(default.value, default)
+        return Const(default.value, default) if default else None
     context = m.root.capped(Lifetime.PROCESS)
     return Lazy(
         lambda: m.quietly(context, lambda: m.evaluate(default), function.frame), context, parameter.name, default

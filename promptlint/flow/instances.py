@@ -40,7 +40,10 @@ _MAX_CONSTRUCTIONS = 3
 _COUNTS_TURNS = frozenset(
     {"step", "steps", "turn", "turns", "iteration", "iterations", "round", "rounds", "calls", "requests"}
 )
-_WRITE = r"(?: *:[^=\n]+)? *(?:(=)[^=]|([-+])=)|(\.(?:append|extend|add|insert|update)\(|\[[^\n]*\] *=[^=])|(\.pop\(0|\.popleft\(|\[[^\n]*\] *\n)"
+_WRITE = (
+    r"(?: *:[^=\n]+)? *(?:(=)[^=]|([-+])=)|(\.(?:append|extend|add|insert|update)\(|\[[^\n]*\] *=[^=])"
+    r"|(\.pop\(0|\.popleft\(|\[[^\n]*\] *\n)"
+)
 
 
 class FieldSpec(Native):
@@ -189,6 +192,8 @@ def _declared(m: "Machine", instance: Instance, name: str, site: Site, context: 
         if annotation or (found and owner is found[1]):
             break
     value = m.resolve(found[0]) if found else None
+    if isinstance(value, Unknown) and value.arguments and (default := value.arguments.get(None, "default")):
+        value = m.resolve(default)  # a field of another library's
     if isinstance(value, FieldSpec):
         factory = value.factory
         value = m.quietly(context, lambda: m.resolve(m.call(factory, Arguments(site)))) if factory else value.default
@@ -197,7 +202,7 @@ def _declared(m: "Machine", instance: Instance, name: str, site: Site, context: 
             others = [classes.member(m, cls, name) for cls in classes.overriders(m, instance.cls, name, False)]
             return classes.one_of(m, instance, [value, *(other[0] for other in others if other)])
         return value
-    if value and not isinstance(value, Const | Items | Table) or (value and size(value) > 100):
+    if (value and not isinstance(value, Const | Items | Table)) or (value and size(value) > 100):
         return value
     unknown = Unknown(name, site, (instance.unknown,), owner=instance.unknown, default=value, annotation=annotation)
     if (

@@ -293,9 +293,9 @@ def _contains(m: "Machine", whole: Value, part: Value, site: Site) -> Truth:
         return present(m, whole.entries.get(part.value, MISSING))
     if isinstance(whole, Const) and isinstance(part, Const):
         return isinstance(whole.value, str) and isinstance(part.value, str) and part.value in whole.value
-    if isinstance(whole, Concat) and isinstance(part, Const) and isinstance(part.value, str):
-        if any(part.value in (constant(piece, str) or "") for piece in whole.parts):
-            return True
+    needle = constant(part, str)
+    if needle and isinstance(whole, Concat) and any(needle in (constant(piece, str) or "") for piece in whole.parts):
+        return True
     if isinstance(whole, Items) and (isinstance(part, Const) or len(whole.items) < 5):
         members = [m.peek(item.value) for item in whole.items if not item.spread]
         certain = not any(isinstance(entry, Guard) or entry.many for item in whole.items for entry in item.entries)

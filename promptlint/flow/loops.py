@@ -41,7 +41,8 @@ _RETRY = re.compile(r"attempt|retr(?:y|ies)|\btries|backoff", re.I)
 _LEAVES = re.compile(r"return\b|yield\b|\] *=[^=]|\.\w+ *=[^=]|del ")
 _REBOUND = re.compile(r"\n\s*(\w+) *([-+]?)=[^=]")
 _GROWN = re.compile(
-    r"(?<![\w.])((?:\w+\.)?\w+)(?:\.(?:append|extend)\(| *\+= *\[| *= *\[?\*?\1\b| *= *[\w.]*(?:add|append)\w*\(\s*\1\b)|(?:add|append)\w*\(\s*(\w+),"
+    r"(?<![\w.])((?:\w+\.)?\w+)(?:\.(?:append|extend)\(| *\+= *\[| *= *\[?\*?\1\b"
+    r"| *= *[\w.]*(?:add|append)\w*\(\s*\1\b)|(?:add|append)\w*\(\s*(\w+),"
 )
 
 
@@ -110,44 +111,36 @@ def while_loop(m: "Machine", node: ir.While) -> bool:
 
 
 def iterate(m: "Machine", target: ir.Expr, iterable: Site, value: Value, whole: Site, body: Callable[[], bool]) -> None:
-    items = containers.elements(m, value, iterable)
-    sends = calls.may_send(m, whole, whole.end)
-    if len(items) > 1 and sends and all(_is_plain_data(m.resolve(item.value)) for item in items):
-        if not any(isinstance(table := m.peek(item.value), Table) and "role" in table.entries for item in items):
-            items = [Item(Unknown("", iterable, default=items[0].value), spread=True)]
-    follows_system = False
-    for item in items[:MAX_ROUNDS]:
-        context = m.narrowed(item.entries)
-        if context is None or m.steps <= 0 and item is not items[0]:
+    items, sends = containers.elements(m, value, iterable), calls.may_send(m, whole, whole.end)
+    if sends and len(items) > 1 and all(_is_plain_data(m.resolve(item.value)) for item in items):
+        # One request for each of several constants is one request with a value that varies.
+        items = [Item(Unknown("", iterable, default=items[0].value), spread=True)]
+    backwards, follows_system = iterable.source.startswith("reversed("), False
+
+    def run(item: Item, loop: Loop | None) -> bool:
+        if repeating := loop or next((each for each in item.entries if isinstance(each, Loop) and each.many), None):
+            repeating.backwards = repeating.backwards or backwards
+            _anticipate(m, repeating, whole)
+        m.assign(target, element_of(m, loop, target) if loop else item.value)
+        return body()
+
+    for item in items[: MAX_ROUNDS if m.steps > 0 else 1]:
+        if (context := m.narrowed(item.entries)) is None:
             continue
-        element, loop = item.value, None
+        loop = None
         if item.spread:
             retries = bool(_RETRY.search(f"{target.source} {iterable.source}"))
-            loop = Loop(
-                iterable,
-                item.value,
-                sends=sends,
-                retries=retries,
-                backwards=iterable.source.startswith("reversed("),
-                follows_system=follows_system,
-            )
-            context = context.inside(loop)
-            element = m.at(context, lambda: element_of(m, loop, target))  # noqa: B023
+            loop = Loop(iterable, item.value, sends=sends, retries=retries, follows_system=follows_system)
         follows_system = follows_system or _is_system(m, item.value)
-
-        def run() -> bool:
-            repeating = loop or next((entry for entry in item.entries if isinstance(entry, Loop) and entry.many), None)  # noqa: B023
-            if repeating:
-                _anticipate(m, repeating, whole, iterable.source.startswith("reversed("))
-            m.assign(target, element)  # noqa: B023
-            return body()
-
-        if _round(m, context, run) and not containers.is_optional(item):
+        is_last = _round(m, context.inside(loop) if loop else context, partial(run, item, loop))
+        if m.steps <= 0 or (is_last and not containers.is_optional(item)):
             break
 
 
 def _is_plain_data(value: Value) -> bool:
-    return isinstance(value, Const | Table) or (isinstance(value, Unknown) and value.operator == "listed")
+    if isinstance(value, Table):
+        return "role" not in value.entries
+    return isinstance(value, Const) or (isinstance(value, Unknown) and value.operator == "listed")
 
 
 def _is_system(m: "Machine", value: Value) -> bool:
@@ -173,10 +166,9 @@ def element_of(m: "Machine", loop: Loop, target: Site) -> Value:
     )
 
 
-def _anticipate(m: "Machine", loop: Loop, whole: Site, backwards: bool = False) -> None:
+def _anticipate(m: "Machine", loop: Loop, whole: Site) -> None:
     """Make the state what it may be after any number of rounds."""
     code, variables = getattr(whole.file, "mask", "")[whole.start : whole.end], m.frame.variables
-    loop.backwards = loop.backwards or backwards
     for name, sign in _REBOUND.findall(code):
         old = variables.get(name)
         if isinstance(old, Const) and not isinstance(old.value, str):

@@ -97,7 +97,7 @@ class Machine:
         self.root = self.context = Context()
         self.steps = STEPS
         self.fuel = FUEL
-        self.frame = Frame(self.namespace(module), None, self.root)
+        self.frame: Frame = Frame(self.namespace(module), None, self.root)
         self.frame_is_script = False
         self.quiet = 0  # above 0 while code runs only to look a value up
         self.conds: dict[Hashable, Cond] = {}
@@ -281,7 +281,7 @@ class Machine:
 
 def _contains(whole: Value, part: Lazy) -> bool:
     """Whether a value is defined by itself, as attributes that methods rewrite can be."""
-    todo, seen = [whole], set()
+    todo, seen = [whole], set[Value]()
     while todo and len(seen) < 300:
         value = todo.pop()
         if value is part:

@@ -15,48 +15,48 @@ class Meaning(Enum):
     SETTING = auto()
 
 
-def _words(text: str) -> frozenset[str]:
+def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-_FILLERS = _words(
+_FILLERS = word_set(
     "str string text json block section md markdown formatted list content lines raw part parts value dict obj "
     "info data prompt template header note line"
 )
 _BY_LAST_WORD = {
-    Meaning.QUESTION: _words(
+    Meaning.QUESTION: word_set(
         "question query utterance chunk text input message msg sentence passage row record ticket essay review "
         "article email comment snippet tweet claim transcript paragraph passages chunks"
     ),
-    Meaning.MATERIAL: _words(
+    Meaning.MATERIAL: word_set(
         "document documents doc docs context content data page pages result results summary facts "
         "code diff patch answer response output task topic item items sources body prompt texts report memories"
     ),
-    Meaning.HISTORY: _words("history messages msgs conversation turns dialog dialogue contents"),
-    Meaning.INSTRUCTIONS: _words(
+    Meaning.HISTORY: word_set("history messages msgs conversation turns dialog dialogue contents"),
+    Meaning.INSTRUCTIONS: word_set(
         "instructions instruction rules guidelines guide policy rubric backstory system sys examples preamble manual "
         "skills playbook"
     ),
-    Meaning.IDENTITY: _words(
+    Meaning.IDENTITY: word_set(
         "id ids uid key language languages lang locale tenant profile persona tone style mode role name names username "
         "category type types kind intent timezone tz model provider format schema level tier channel platform "
         "workspace path dir directory folder cwd root preferences prefs user customer account org organization company "
         "session agent region country currency version plan label audience domain project team product url client "
         "attempt attempts retry retries tries limit flag enabled"
     ),
-    Meaning.SETTING: _words("config configs configuration settings setting cfg conf options opts env environ args"),
+    Meaning.SETTING: word_set("config configs configuration settings setting cfg conf options opts env environ args"),
 }
 _MEANINGS = {word: meaning for meaning, words in _BY_LAST_WORD.items() for word in words}
-_PREPOSITIONS = _words("with without for from by of in")
-_TIDYING = _words("sanitize sanitise sanitized clean escape strip normalize normalise truncate redact scrub tidy")
-_ABILITIES = _words("tools actions action functions skills")
-_ADDENDA = _words("format output custom extra additional user special language tone style")  # mostly a sentence
-_LOOKING_UP = _words(
+_PREPOSITIONS = word_set("with without for from by of in")
+_TIDYING = word_set("sanitize sanitise sanitized clean escape strip normalize normalise truncate redact scrub tidy")
+_ABILITIES = word_set("tools actions action functions skills")
+_ADDENDA = word_set("format output custom extra additional user special language tone style")  # mostly a sentence
+_LOOKING_UP = word_set(
     "search retrieve recall query lookup find fetch select rank rerank match relevant similar classify"
 )
 _SPLIT = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_PROMPT_WORDS = _words("messages msgs prompt prompts history instructions conversation system payload contents")
-_BYSTANDERS = _words(
+_PROMPT_WORDS = word_set("messages msgs prompt prompts history instructions conversation system payload contents")
+_BYSTANDERS = word_set(
     "log logger debug info warning warn error exception print count token tokens estimate save store dump emit record "
     "trace len isinstance validate display show write publish track notify persist hasattr span metrics"
 )
@@ -110,7 +110,7 @@ def names_a_prompt(name: str) -> bool:
 @cache
 def names_a_system_prompt(name: str) -> bool:
     words = split(name)
-    while len(words) > 2 and words[-1] in ("text", "str", "content", "async", "sync"):
+    while len(words) > 2 and words[-1] in ("text", "str", "content", "suffix", "async", "sync"):
         words = words[:-1]
     return words in (("system",), ("instructions",)) or (
         words[-2:-1] in (("system",), ("sys",))

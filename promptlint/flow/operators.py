@@ -88,4 +88,4 @@ def _repeated(m: "Machine", value: Value, count: Value, site: Site) -> Value | N
         Const(value.value * times, value.site)
         if isinstance(value, Const)
         else concat([value] * min(times, 10_001), site)
-    )  # type: ignore[operator]
+    )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from promptlint.flow import attributes, calls, classes, container_methods, containers, expressions, functions, loops
@@ -71,11 +72,11 @@ def assign(m: "Machine", target: ir.Expr, value: Value) -> None:
             )
             m.watcher.kept(m, target.name, value, target)
         case ir.Subscript(index=ir.Slice() as cut):
-            limits = expressions.bounds(m, cut)
+            bounds = expressions.bounds(m, cut)
             m.change(
                 m.evaluate(target.owner),
                 target,
-                lambda owner: container_methods.store_slice(m, owner, limits, value, target),
+                lambda owner: container_methods.store_slice(m, owner, bounds, value, target),
             )
         case ir.Subscript():
             key = m.evaluate(target.index)
@@ -85,18 +86,20 @@ def assign(m: "Machine", target: ir.Expr, value: Value) -> None:
             if name := constant(key, str):
                 m.watcher.kept(m, f"[{name}]", value, target)
         case ir.Display():
-            star = next((n for n, each in enumerate(target.elements) if isinstance(each, ir.Starred)), None)
-            for position, element in enumerate(target.elements):
-                if isinstance(element, ir.Starred):
-                    limits = [Const(position), Const(position + 1 - len(target.elements) or None), NONE]
-                    assign(
-                        m,
-                        element.value,
-                        m.later(value, "", element, lambda whole: containers.sliced(m, whole, limits, target)),
-                    )  # noqa: B023
-                else:
-                    index = position if star is None or position < star else position - len(target.elements)
-                    assign(m, element, containers.subscript(m, value, Const(index), element))
+            _unpack(m, target, value)
+
+
+def _unpack(m: "Machine", target: ir.Display, value: Value) -> None:
+    count, after_star = len(target.elements), False
+    for position, element in enumerate(target.elements):
+        if isinstance(element, ir.Starred):
+            limits: list[Value] = [Const(position), Const(position + 1 - count or None), NONE]
+            after_star = True
+            assign(
+                m, element.value, m.later(value, "", element, partial(containers.sliced, m, bounds=limits, site=target))
+            )
+        else:
+            assign(m, element, containers.subscript(m, value, Const(position - count * after_star), element))
 
 
 def _assign_name(m: "Machine", name: str, value: Value) -> None:
@@ -219,7 +222,7 @@ def _try(m: "Machine", node: ir.Try) -> bool:
         if handler and not m.quiet and not m.context.calls and calls.may_send(m, handler[0], handler[-1].end):
             frame = m.frame.snapshot()
             frame.variables = {**frame.variables, **before}
-            m.at(outer.inside(undecided(m, Unknown("", node))), lambda: execute(m, handler), frame)  # noqa: B023
+            m.at(outer.inside(undecided(m, Unknown("", node))), partial(execute, m, handler), frame)
     return execute(m, node.final) or leaves
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from promptlint.flow import containers
 from promptlint.flow.logic import as_value, joined, text_parts
+from promptlint.flow.names import word_set
 from promptlint.flow.text import MAX_CHARACTERS, TOO_LONG, concat, join, literal, map_literals, place
 from promptlint.flow.times import formatted_lifetime
 from promptlint.flow.values import (
@@ -33,9 +34,9 @@ _BRACES = re.compile(r"\{\{|\}\}|\{(\w*)((?:\.\w+|\[[^\]]+\])*)(?:!([rsa]))?(?::
 _PERCENT = re.compile(r"%%|%(?:\((\w+)\))?([-#0 +]*\d{0,3}(?:\.\d{1,2})?[sdifrxg])")
 _PIECEWISE = frozenset({"lower", "upper", "casefold", "expandtabs"})
 _UNCHANGED = frozenset({"encode", "decode", "removeprefix", "removesuffix", "translate", "__str__"})
-_PURE = frozenset(
+_PURE = word_set(
     "strip lstrip rstrip lower upper casefold title capitalize split rsplit splitlines partition rpartition startswith "
-    "endswith removeprefix removesuffix count find rfind index isdigit isupper islower istitle isalpha isspace".split()
+    "endswith removeprefix removesuffix count find rfind index isdigit isupper islower istitle isalpha isspace"
 )
 
 

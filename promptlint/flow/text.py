@@ -173,7 +173,7 @@ def dump(
     def entries(table: Table, depth: int) -> Iterable[Item]:
         for key in sorted(table.entries, key=str) if sort_keys else list(table.entries):
             if (entry := m.peek(table.entries[key])) is not MISSING:
-                yield Item(pair(Const(key if spell is python_literal else str(key)), entry, depth))  # type: ignore[arg-type]
+                yield Item(pair(Const(key if spell is python_literal else str(key)), entry, depth))
         for item in table.rest:
             both = item.value.items if isinstance(item.value, Items) else None
             order = tuple(each for each in item.entries if not sort_keys or isinstance(each, Guard) or not each.order)

@@ -63,7 +63,7 @@ Entry = Guard | Loop
 
 class Invocation(NamedTuple):
     site: Site
-    function: ir.Stmt
+    function: ir.Unparsed | ir.Function
 
 
 class Context(Struct, eq=False):
@@ -231,12 +231,13 @@ class Items(Value):
 class Table(Value):
     """A dict, or a library's plain record. An entry that may be absent is a `Choice` with `MISSING`."""
 
-    entries: dict[Hashable, Value]
+    entries: dict[Any, Value]  # by constant keys
     born: Context
     site: Site
     rest: list[Item] = []  # pairs with unknown keys, and unknown dicts spread into it
     sites: dict[Hashable, Site] = {}
     label: str = ""  # the class of a record, whose entries are attributes too
+    factory: Value | None = None  # of a `defaultdict`
 
 
 class ModuleValue(Value):

@@ -1,5 +1,6 @@
 """The small language that Python and Jinja are lowered to."""
 
+from collections.abc import Sequence
 from typing import Literal as OneOf
 
 from msgspec import Struct
@@ -139,7 +140,7 @@ class Function(Stmt):
     name: str
     parameters: list[Parameter]
     body: list[Stmt]
-    decorators: list[Expr] = []
+    decorators: Sequence[Expr] = ()
     returns: Expr | None = None
     is_generator: bool = False
 

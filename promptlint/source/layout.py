@@ -43,7 +43,7 @@ class Layout:
         ranked = []
         for stem in stems:
             whole = posixpath.join(stem, *rest)
-            if self.file_of(whole) is None or self.file_of(stem) == importer and not rest and well_known:
+            if self.file_of(whole) is None or (self.file_of(stem) == importer and not rest and well_known):
                 continue
             folder = posixpath.dirname(stem)
             on_path = not stem or not self._inside_package(folder)

@@ -16,19 +16,30 @@ from promptlint.source import ir
 from promptlint.source.outline import Outline
 
 _OPERATORS = {
-    **{"Add": "+", "Subtract": "-", "Multiply": "*", "Divide": "/", "FloorDivide": "//", "Modulo": "%"},
-    **{
-        "Power": "**",
-        "BitOr": "|",
-        "BitAnd": "&",
-        "BitXor": "^",
-        "Minus": "-",
-        "Plus": "+",
-        "BitInvert": "~",
-        "Not": "not",
-    },
-    **{"Equal": "==", "NotEqual": "!=", "LessThan": "<", "LessThanEqual": "<=", "GreaterThan": ">"},
-    **{"GreaterThanEqual": ">=", "In": "in", "NotIn": "not in", "Is": "is", "IsNot": "is not"},
+    "Add": "+",
+    "Subtract": "-",
+    "Multiply": "*",
+    "Divide": "/",
+    "FloorDivide": "//",
+    "Modulo": "%",
+    "Power": "**",
+    "BitOr": "|",
+    "BitAnd": "&",
+    "BitXor": "^",
+    "Minus": "-",
+    "Plus": "+",
+    "BitInvert": "~",
+    "Not": "not",
+    "Equal": "==",
+    "NotEqual": "!=",
+    "LessThan": "<",
+    "LessThanEqual": "<=",
+    "GreaterThan": ">",
+    "GreaterThanEqual": ">=",
+    "In": "in",
+    "NotIn": "not in",
+    "Is": "is",
+    "IsNot": "is not",
 }
 _CONSTANTS: dict[str, ir.Scalar] = {"None": None, "True": True, "False": False}
 _ESCAPE = re.compile(r"\\(?:N\{[^}]*\}|x\w\w|u\w{4}|U\w{8}|[0-7]{1,3}|[\n\\'\"abfnrtv])")

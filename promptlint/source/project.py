@@ -74,9 +74,8 @@ class Project:
         """Whether an answer holds, given that only these Python files under check have changed, come or gone."""
         kind, subject = question[:2]
         if kind == "matching":
-            needle, search = _spaced(subject), lambda path: re.search(question[2], self._texts[path])
-            now = {path for path in changed if needle in self._vocabularies.get(path, b"") and search(path)}
-            return now == changed & set(answer)
+            holders = (path for path in changed if _spaced(subject) in self._vocabularies.get(path, b""))
+            return {path for path in holders if re.search(question[2], self._texts[path])} == changed & set(answer)
         if kind == "digest" and subject in self._texts and subject not in changed:
             return True
         return self._answer(*question) == answer

@@ -49,7 +49,7 @@ class Dependencies:
                 self._writers.setdefault(name, []).append(node)
 
     def keep(self, offsets: Iterable[int] = (), changed: Iterable[str] = (), results: bool = False) -> frozenset[int]:
-        """The starts of the statements needed for those at `offsets`, for what is `changed` in place, and for results."""
+        """The starts of the statements needed for those at `offsets`, for what is `changed`, and for results."""
         places, mask = sorted(offsets), self._module.mask
         if "self" in (changed := set(changed)):
             changed |= {"super", "setattr", *(name for name in self._writers if name.startswith("self."))}

@@ -4,9 +4,9 @@ import os
 import re
 from collections.abc import Iterator
 
-from promptlint.clients.assembly import opaque
 from promptlint.clients.recorder import Recorder
 from promptlint.clients.triggers import Triggers
+from promptlint.clients.visibility import opaque
 from promptlint.config import Config
 from promptlint.flow import classes, entry
 from promptlint.flow.machine import FUEL, OUT_OF_STEPS, STEPS, Exhausted, Machine

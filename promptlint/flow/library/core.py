@@ -165,7 +165,8 @@ def _second_argument(m: "Machine", arguments: Arguments, callee: Unknown) -> Val
 
 
 @models(
-    "asyncio.run", "asyncio.create_task", "asyncio.wait_for", "asyncio.ensure_future", "asyncio.shield", "builtins.iter",
+    "asyncio.run", "asyncio.create_task", "asyncio.wait_for", "asyncio.ensure_future", "asyncio.shield",
+    "builtins.iter",
     "builtins.staticmethod", "tqdm.tqdm", "tqdm.auto.tqdm", "textwrap.indent", "textwrap.fill", "html.escape",
     "types.MappingProxyType", "box.Box", "munch.munchify", "contextlib.closing", "contextlib.aclosing",
 )  # fmt: skip

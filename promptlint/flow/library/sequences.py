@@ -50,7 +50,7 @@ def _deque(m: "Machine", arguments: Arguments, callee: Unknown) -> Value:
 @models("builtins.dict", "collections.OrderedDict", "collections.defaultdict")
 def _dict(m: "Machine", arguments: Arguments, callee: Unknown) -> Value | None:
     if callee.name == "defaultdict":
-        return None
+        return Table({}, m.context, arguments.site, factory=arguments.get(0))
     table = Table({}, m.context, arguments.site)
     container_methods.dict_method(m, table, "update", arguments)
     m.note_record(table)
