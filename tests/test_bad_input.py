@@ -57,6 +57,11 @@ def test_a_template_reads_as_a_clean_file_does(project, how):
     assert clean[0] and verdicts(project.report()) == clean
 
 
+def test_a_template_may_hold_a_nul_byte(project):
+    project.write({**SPREAD, "shop/system.j2": "\0" + SPREAD["shop/system.j2"] + "\0"})
+    assert project.found() == [("volatile-prefix", "shop/system.j2", 2)]
+
+
 @pytest.mark.parametrize(("encoding", "word"), [("latin-1", "Café"), ("shift_jis", "時間")])
 def test_a_coding_cookie_is_obeyed(project, encoding, word):
     source = app(f'f"{word} {{datetime.now()}} {{RULES}}"')

@@ -83,7 +83,7 @@ class ProjectFiles:
     def read(self, path: str) -> str:
         """A file's text with LF line ends. A notebook's is its code cells, one after the other."""
         text = self._notebook(path).python if path.endswith(".ipynb") else self._decode(path)
-        if "\0" in text:
+        if "\0" in text and path.endswith(PYTHON_SUFFIXES):
             raise Unreadable("contains NUL bytes")
         return text
 
