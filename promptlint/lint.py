@@ -11,9 +11,10 @@ from msgspec.structs import replace
 from promptlint.baseline import Identity, identify, read_baseline, without_accepted, write_baseline
 from promptlint.caching.table import contract_of
 from promptlint.config import Config, SetupError, unknown
-from promptlint.prompt import Finding, Request, Span, Status
+from promptlint.prompt import FileError, Finding, Request, Span, Status
 from promptlint.result import Prompt, Result
 from promptlint.rule import all_rules, run_rules, spans_of
+from promptlint.source.discovery import is_utf_8
 from promptlint.source.files import ProjectFiles
 from promptlint.suppressions import UNUSED, Suppressions, places
 from promptlint.survey import survey
@@ -44,11 +45,12 @@ def lint(
         kept += suppressions.unused(sorted(readable), all_rules(), selected)
     kept = [finding for finding in kept if config.ignored_in(finding.span.path).isdisjoint({finding.rule, "ALL"})]
     fresh = without_accepted(sorted(kept, key=lambda finding: _position(finding.span)), accepted, files)
+    misnamed = [FileError(path, "its name is not UTF-8") for path in sorted(files.named) if not is_utf_8(path)]
 
     return Result(
         findings=tuple(finding for finding in fresh if _is_named(finding, files)),
         prompts=_prompts([each for each in seen.requests if any(map(files.is_named, _paths(each)))], config),
-        errors=tuple(error for error in seen.errors if files.is_named(error.path)),
+        errors=(*(error for error in seen.errors if files.is_named(error.path)), *misnamed),
         files=len(checked),
         suppressed=suppressed,
         baselined=_named(kept, files) - _named(fresh, files),

@@ -89,11 +89,12 @@ def test_a_non_ascii_path_is_checked(project):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such names")
-def test_a_name_that_is_not_utf_8_is_checked_if_it_is_named(project):
+def test_a_name_that_is_not_utf_8_stops_nothing(project):
     path = os.fsdecode(b"caf\xe9.py")
     project.write({path: FAULTY, "app.py": FAULTY})
     assert project.found() == [("volatile-prefix", "app.py", 9)]
-    assert project.found(path) == [("volatile-prefix", path, 9)]
+    report = project.report(path, "app.py")
+    assert (len(report["findings"]), report["errors"]) == (1, [{"path": path, "message": "its name is not UTF-8"}])
 
 
 @pytest.mark.parametrize("line", [b"[", b"{a,", b"caf\xe9", b"a\\"])

@@ -50,11 +50,18 @@ def discover(root: Path, paths: Sequence[Path], config: Config) -> ProjectFiles:
         named = {path for path in named if not _is_excluded(root, path, config)}
     found = set(_walk(root, root, config))
     for path in named - found - {"."}:
+        if not is_utf_8(path):  # the walk leaves these out too
+            continue
         if not os.path.isdir(root / path):
             found.add(path)
         elif not any(other.startswith(f"{path}/") for other in found):
             found.update(_walk(root, root / path, config))
     return ProjectFiles(root, named=frozenset(named)).including(found)
+
+
+def is_utf_8(name: str) -> bool:
+    """Python spells the bytes of any other file name as lone surrogates, which no report or cache can hold."""
+    return not any("\ud800" <= character <= "\udfff" for character in name)
 
 
 def _stands_alone(folder: Path) -> bool:
