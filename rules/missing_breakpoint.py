@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from promptlint.caching.witness import Witness
-from promptlint.caching.witness_layout import size
+from promptlint.caching.witness_layout import INSTRUCTIONS_SIZE, size
 from promptlint.prompt import Repair, Step
 from promptlint.rule import Fault, rule
 
@@ -23,10 +23,9 @@ def check(witness: Witness) -> Iterator[Fault]:
     loss = witness.loss()
     if loss.gain <= 0:
         return
-    # A history that comes from elsewhere may bring its own markers.
-    may_be_marked = witness.hides_markers or (
-        of_history and request.status != "resolved" and witness.project_sets_markers
-    )
+    # A history, or a prompt, that comes from elsewhere may bring its own markers.
+    comes_from_elsewhere = request.status != "resolved" if of_history else layout.size >= INSTRUCTIONS_SIZE
+    may_be_marked = witness.hides_markers or (comes_from_elsewhere and witness.project_sets_markers)
     what = "the growing history" if of_history else "the fixed start of this prompt"
     if contract.disputed:
         message = f"{what} has no marker, and without one {target(witness)} does not reliably reuse it"

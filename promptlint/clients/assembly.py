@@ -101,7 +101,12 @@ def _block(world: World, judge: Judge, draft: Draft, config: Config) -> Block:
         return Block(draft.section, draft.role, parts, span, draft.continues, marked)
     hole = Hole(Origin(Kind.HISTORY, "the conversation so far", span), Lifetime.SESSION, span)
     rewrites = {each.span: each for each in history.rewrites(judge, draft)} if draft.history else {}
-    marked = marked or markers.set_in_place(world.m)
+    # Which of its messages are marked can't be seen, so those that don't repeat count as one.
+    marked = (
+        tuple({each.span: each for each in marked if each.repeats}.values())
+        or marked[:1]
+        or markers.set_in_place(world.m)
+    )
     return Block("messages", "history", (hole,), span, markers=marked, rewrites=tuple(rewrites.values()))
 
 

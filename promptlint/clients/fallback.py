@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from promptlint.clients.client import Sending, Trigger
 from promptlint.clients.messages import role_of
 from promptlint.flow import calls, containers
-from promptlint.flow.names import Meaning, meaning, names_a_system_prompt, split
+from promptlint.flow.names import Meaning, meaning, names_a_system_prompt, split, summarises
 from promptlint.flow.values import Arguments, Choice, Const, Item, Items, Table, Value
 from promptlint.source import ir
 from promptlint.source.module import Module
@@ -103,6 +103,8 @@ def _conversation(m: "Machine", given: Mapping[str, Value], arguments: Arguments
 def from_kept(m: "Machine", name: str, value: Value, site: Site) -> Sending | None:
     """The prompt in a value that is returned, yielded or stored under this name."""
     known, follows = m.peek(value), _is_conversational(site)
+    if summarises(name) and isinstance(known, Items | Choice) and not is_about_prompts(site):
+        return None  # a shortened history, which is kept for many turns
     if isinstance(known, Table):
         return from_arguments(m, Arguments(site, [known]), False) if "messages" in known.entries else None
     if (

@@ -22,7 +22,7 @@ from promptlint.flow.values import (
     Value,
 )
 from promptlint.flow.worlds import Gap, Piece, World, worlds
-from promptlint.prompt import Dialect, Section
+from promptlint.prompt import Dialect, Lifetime, Section
 from promptlint.source.site import Site
 
 if TYPE_CHECKING:
@@ -187,8 +187,9 @@ class Reader:
         source = (loops[0].over if loops else item.value if item.spread else MISSING) or MISSING
         if source is MISSING:
             return bool(loops)
-        if self.judge.of(source).histories:
-            return True
+        found = self.judge.of(source)
+        if found.histories or (found.lifetime is Lifetime.REQUEST and getattr(source, "arguments", None)):
+            return bool(found.histories)  # a list that is computed from the question does not grow
         name = f"{getattr(source, 'name', '')} {getattr(source, 'alias', '')} {loops[0].site.source if loops else ''}"
         return not re.search(r"example|shot|demo|system|instruction|image|file|doc|chunk|part|attach", name, re.I)
 

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from promptlint.clients import fallback
 from promptlint.clients.assembly import Assembled, assemble
 from promptlint.clients.client import Call, Prepared, Sending, all_clients, send
-from promptlint.clients.messages import field_of
 from promptlint.clients.triggers import Triggers
 from promptlint.clients.visibility import opaque
 from promptlint.config import Config
@@ -20,7 +19,6 @@ from promptlint.flow.values import (
     Arguments,
     ClassValue,
     Closure,
-    Const,
     Context,
     Instance,
     Item,
@@ -29,7 +27,7 @@ from promptlint.flow.values import (
     Unknown,
     Value,
 )
-from promptlint.prompt import Lifetime
+from promptlint.prompt import Lifetime, Request, Text
 from promptlint.source import ir
 from promptlint.source.layout import stem_of
 from promptlint.source.module import Module
@@ -39,7 +37,14 @@ if TYPE_CHECKING:
     from promptlint.flow.machine import Machine
 
 _REQUEST_STEPS = 400  # what a request costs the call that is being followed
+_MUCH_TEXT = 1000  # characters
 MAX_REQUESTS = 60  # for one function: past this its budget would be multiplied without end
+
+
+def _has_much_to_cache(request: Request) -> bool:
+    size = sum(len(part.text) for block in request.blocks for part in block.parts if isinstance(part, Text))
+    has_history = any(block.is_history for block in request.blocks)
+    return size >= _MUCH_TEXT or any(block.markers for block in request.blocks) or (has_history and size > 0)
 
 
 class Recorder:
@@ -49,11 +54,9 @@ class Recorder:
         self.clients = all_clients()
         self.packages = frozenset(package for client in self.clients for package in client.packages)
         self.found: list[tuple[Assembled, tuple[ir.Stmt, ...]]] = []  # each with the functions that led to it
-        self.requests_seen = 0
         self.returns_prompt = False
         self._names = frozenset(name for client in self.clients for name in client.calls) | triggers.senders
-        self._sent: set[Value] = set()
-        self._handed: set[int] = set()
+        self._handed: set[Site] = set()
         self._prepared: list[Prepared] = []
         self._kept: dict[object, tuple[str, Value, Site, Context]] = {}
 
@@ -76,30 +79,13 @@ class Recorder:
         except (Exhausted, RecursionError):
             found = [] if sending.assumed else [Assembled(opaque(sending.site, OUT_OF_STEPS))]
         self.found += [(each, through) for each in found]
-        if not sending.assumed:
-            self.requests_seen += 1
-            self._sent |= self._ingredients(m, sending)
         # Each request is paid for in part, so that many costly ones can't add up without end.
         m.steps, m.fuel = budget[0] - _REQUEST_STEPS * len(found) * bool(through), budget[1] - (FUEL - m.fuel) // 4
 
     def prepared(self, m: "Machine", holder: Prepared) -> None:
         if not m.quiet:
             self._prepared.append(holder)
-            self._handed.add(id(holder.given.site))
-
-    @staticmethod
-    def _ingredients(m: "Machine", sending: Sending) -> set[Value]:
-        """The messages and texts that a request is made of, to tell that two views of it are the same."""
-        todo, found = [each for each in (sending.system, sending.instructions, sending.messages) if each], set()
-        for value in todo:
-            for each in m.options(value):
-                if isinstance(each, Items) and len(todo) < 100:
-                    todo += [item.value for item in each.items]
-                elif content := field_of(m, each, "content", "text"):
-                    todo += [content] if len(todo) < 100 else []
-                elif not isinstance(each, Const) or each.value:
-                    found.add(each)
-        return found
+            self._handed.add(holder.given.site)
 
     def library_call(self, m: "Machine", callee: Unknown, arguments: Arguments) -> Value | None:
         call = Call(m, callee, arguments)
@@ -128,16 +114,14 @@ class Recorder:
     def project_class(self, m: "Machine", cls: ClassValue, arguments: Arguments) -> Value | None:
         return own_template(m, cls, arguments)
 
-    def handed_on(self, m: "Machine", name: str, arguments: Arguments, surely: bool = False) -> None:
-        if m.quiet or id(arguments.site) in self._handed or name in ("append", "extend", "insert"):
-            return
-        if sending := m.quietly(
-            m.context,
-            lambda: fallback.from_arguments(m, arguments, surely),
-        ):
-            self._handed.add(id(arguments.site))
-            if not self._ingredients(m, sending) <= self._sent:
-                self.record(m, sending)
+    def handed_on(self, m: "Machine", name: str, arguments: Arguments, surely: bool = False) -> bool | None:
+        if m.quiet or arguments.site in self._handed or name in ("append", "extend", "insert"):
+            return None
+        count = len(self.found)
+        if not self._record_if_any(m, m.context, partial(fallback.from_arguments, m, arguments, surely)):
+            return None
+        self._handed.add(arguments.site)
+        return any(_has_much_to_cache(each.request) for each, _ in self.found[count:])
 
     def kept(self, m: "Machine", name: str, value: Value, site: Site) -> None:
         if not m.quiet:

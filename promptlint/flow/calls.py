@@ -45,8 +45,9 @@ _CHANGES_IN_PLACE = re.compile(r"\] *\+?= |\.(?:append|extend|insert|pop|update|
 _SETS_ATTRIBUTE = re.compile(r"\.\w+ *[-+]?=[^=]|\n\s*(?:await )?[\w.]+\(|nonlocal ")
 _PROMPT_KEYS = frozenset({"messages", "system", "input", "contents", "instructions", "role", "prompt"})
 _EFFECT_STEPS = 600
+_GLANCE_STEPS = 350  # or for one whose prompt is too short for any cache to matter much
 _FOLLOW_DEPTH = 6  # calls deep that a prompt is followed without knowing that a request lies that way
-_FOLLOW_STEPS = 2500  # for each call with which the function under evaluation hands a prompt on
+_FOLLOW_STEPS = 2000  # for each call with which the function under evaluation hands a prompt on
 
 
 def may_send(m: "Machine", start: Site, end: int) -> bool:
@@ -134,7 +135,7 @@ def _is_prompt(m: "Machine", value: Value, depth: int) -> bool:
     return depth == 0 and is_text(value) and size(value) > 400
 
 
-def _carries_prompt(m: "Machine", arguments: Arguments) -> bool:
+def carries_prompt(m: "Machine", arguments: Arguments) -> bool:
     named = (names_a_prompt(key) and not isinstance(m.peek(value), Const) for key, value in arguments.keywords.items())
     return any(named) or any(is_prompt(m, value) for value in arguments.values())
 
@@ -199,31 +200,31 @@ def _follow(m: "Machine", name: str, callee: Value, arguments: Arguments) -> Val
     """Make a call now, if it may send a prompt or change one."""
     is_known = name in m.wrappers or m.watcher.wants(name) or _is_seeded(m, arguments.site)
     is_known = is_known or any(_sends_when_called(m, each) for each in (callee, *arguments.values()))
-    if is_bystander(name) or not _carries_prompt(m, arguments):
-        return _perform_within_budget(m, name, callee, arguments) if is_known else None
+    if not is_known and (is_bystander(name) or not carries_prompt(m, arguments)):
+        return None
     callees = list(m.options(callee, work_out=True))
     bodies = [_body(each) for each in callees if isinstance(each, Closure) and not functions.is_abstract(each)]
-    may_be_sent = is_known or len(bodies) < len(callees) or any(map(SENDING_NAME.search, bodies))
+    is_class = any(isinstance(each, ClassValue) for each in callees)
+    may_send_it = is_known or len(bodies) < len(callees) or any(map(SENDING_NAME.search, bodies))
     has_room = len(m.context.calls) < _FOLLOW_DEPTH and m.steps > 0
-    is_wanted = (may_be_sent and not isinstance(callees[0], ClassValue)) or any(map(_CHANGES_IN_PLACE.search, bodies))
-    # What a provider's adapter makes of a prompt is often too tangled to read, so the prompt is also taken as given.
-    given = _frozen(m, expand(m, arguments)) if may_be_sent and not m.context.calls else None
-    result = _perform_within_budget(m, name, callee, arguments) if is_known or (has_room and is_wanted) else None
-    if given:
-        m.watcher.handed_on(m, name, _by_parameter(m, callee, given))
-    return result
-
-
-def _perform_within_budget(m: "Machine", name: str, callee: Value, arguments: Arguments) -> Value:
+    is_wanted = is_known or (
+        has_room and ((may_send_it and not is_class) or any(map(_CHANGES_IN_PLACE.search, bodies)))
+    )
     if m.context.calls:
-        return perform(m, callee, arguments)
-    seen, before = m.watcher.requests_seen, m.steps
-    m.steps = min(before, _FOLLOW_STEPS)
+        return perform(m, callee, arguments) if is_wanted else None
+    allowance = _FOLLOW_STEPS
+    if may_send_it and (bodies or is_class):
+        # What a provider's adapter makes of a prompt is often too tangled to read, so the prompt is also taken as given.
+        given = _by_parameter(m, callee, expand(m, arguments))
+        if m.watcher.handed_on(m, name, given, surely=name in m.wrappers) is False:
+            allowance = _GLANCE_STEPS
+    return _perform_within(m, allowance, callee, arguments) if is_wanted else None
+
+
+def _perform_within(m: "Machine", allowance: int, callee: Value, arguments: Arguments) -> Value:
+    before, m.steps = m.steps, min(m.steps, allowance)
     result = perform(m, callee, arguments)
-    is_cut_short = m.steps <= 0
-    m.steps = before - min(min(before, _FOLLOW_STEPS) - m.steps, _EFFECT_STEPS)  # the rest of the function matters more
-    if is_cut_short and name in m.wrappers and m.watcher.requests_seen == seen:
-        m.watcher.handed_on(m, name, _by_parameter(m, callee, expand(m, arguments)), surely=True)
+    m.steps = before - min(min(before, allowance) - m.steps, _EFFECT_STEPS)  # the rest of the function matters more
     return result
 
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from promptlint.flow import times, windows
-from promptlint.flow.names import Meaning, is_latest_question, is_surely_a_question, meaning
+from promptlint.flow.names import Meaning, is_latest_question, is_surely_a_question, meaning, summarises
 from promptlint.flow.text import literal
 from promptlint.flow.values import (
     Birth,
@@ -207,7 +207,8 @@ class Judge:
             and not any("cache" in getattr(call.function, "source", "")[:80] for call in made.calls)
         ):
             made = replace(made, cap=Lifetime.REQUEST)  # the loop of a script
-        if self.sending and self.sending not in made.loops:
+        is_summary = any(summarises(call.function.name) for call in made.calls if call not in self.context.calls)
+        if is_summary or (self.sending and self.sending not in made.loops):
             lifetime = min(lifetime, Lifetime.SESSION)
         return min(lifetime, made.cap)
 

@@ -51,8 +51,6 @@ class Watcher(Protocol):
 
     packages: frozenset[str]  # their top-level imports
 
-    requests_seen: int
-
     def wants(self, name: str) -> bool:
         """Whether a call of this name must be looked at even if nobody uses its result."""
 
@@ -71,8 +69,11 @@ class Watcher(Protocol):
     def project_class(self, m: "Machine", cls: ClassValue, arguments: Arguments) -> Value | None:
         """What stands for an instance of the project's own class, if it only wraps a library's."""
 
-    def handed_on(self, m: "Machine", name: str, arguments: Arguments, surely: bool = False) -> None:
-        """Values leave as arguments of a call to `name`, which may send them, or `surely` does."""
+    def handed_on(self, m: "Machine", name: str, arguments: Arguments, surely: bool = False) -> bool | None:
+        """Values leave as arguments of a call to `name`, which may send them, or `surely` does.
+
+        Returns whether the prompt among them has much to cache, or None if there is no prompt.
+        """
 
     def kept(self, m: "Machine", name: str, value: Value, site: Site) -> None:
         """A value is stored in an attribute, or returned or yielded by a function, of that name."""
@@ -274,8 +275,6 @@ class Machine:
 
     def made(self, kind: Kind, lifetime: Lifetime, description: str, site: Site, name: str = "") -> Unknown:
         """A value that comes into being here, such as a reading of the clock."""
-        if kind.is_generated and windows.is_rare_by_name(site):
-            lifetime = min(lifetime, Lifetime.SESSION)
         return Unknown(name, site, birth=Birth("made", self.context, kind, lifetime, description))
 
 

@@ -54,6 +54,7 @@ _ADDENDA = word_set("format output custom extra additional user special language
 _LOOKING_UP = word_set(
     "search retrieve recall query lookup find fetch select rank rerank match relevant similar classify"
 )
+_SUMMARISING = ("summari", "consolidat", "compress", "archiv", "condens", "compact")
 _SPLIT = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _PROMPT_WORDS = word_set("messages msgs prompt prompts history instructions conversation system payload contents")
 _BYSTANDERS = word_set(
@@ -132,6 +133,12 @@ def looks_up(name: str) -> bool:
 @cache
 def is_latest_question(name: str) -> bool:
     return is_surely_a_question(name) and split(name)[0] in ("last", "current", "latest")
+
+
+@cache
+def summarises(name: str) -> bool:
+    """Summarising a conversation takes a model call of its own, so nobody does it on every turn."""
+    return any(word.startswith(_SUMMARISING) for word in split(name))
 
 
 @cache

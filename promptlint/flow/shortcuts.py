@@ -3,8 +3,8 @@
 import re
 from typing import TYPE_CHECKING
 
-from promptlint.flow import containers, conversations, windows
-from promptlint.flow.names import Meaning, looks_up, meaning, only_tidies, split
+from promptlint.flow import calls, containers, conversations, windows
+from promptlint.flow.names import Meaning, looks_up, meaning, names_a_prompt, only_tidies, split, word_set
 from promptlint.flow.text import is_text
 from promptlint.flow.values import Arguments, Closure, Items, Lazy, Unknown, Value
 from promptlint.source import ir
@@ -16,17 +16,21 @@ _CONVERTS = re.compile(
     r"convert|map|format|transform|serializ|(?<![a-z])to_|normaliz|merge|sanitiz|strip|drop|filter|ensure|fix|repair"
     r"|clean|process|backfill|2dicts"
 )
+_SHORT = 700  # characters of a function that costs little to enter
+_READS_DATA = word_set("parse extract decode scan discover detect count estimate validate")
+_SETS_UP = word_set("config configuration settings env environment credentials auth schema")
+_MAY_REACH_A_PROMPT = re.compile(
+    r"\bstr\b(?!,)|None$(?<!\| None)|[dD]ate|Message|Prompt|Section|Block|Client|[sS]et\[|Path|Registry|tuple"
+)
 _ADDS_SOMETHING = re.compile(r"cache|\bnow\(|time\(|uuid|\.insert\(0|prompt\(")
 _GIVES_LIST = re.compile(r"[\"']?(?:\w+\.)?(?:list|sequence|iterable|iterator|generator)\b", re.I)
 
 
 def result_of(m: "Machine", function: Closure, node: ir.Function, arguments: Arguments) -> Value | None:
     name, first = node.name, next(iter(arguments.values()), None)
-    if first is None:
-        return None
-    if only_tidies(name) and any(map(is_text, m.options(first, work_out=True))):
+    if first and only_tidies(name) and any(map(is_text, m.options(first, work_out=True))):
         return first
-    if _only_converts(function, node) and _is_conversation(m, first):
+    if first and _only_converts(function, node) and _is_conversation(m, first):
         if (
             _GIVES_LIST.match(node.returns.source)
             if node.returns
@@ -35,7 +39,7 @@ def result_of(m: "Machine", function: Closure, node: ir.Function, arguments: Arg
             return containers.copy(m, m.resolve(first), arguments.site)
         if isinstance(m.resolve(first), Unknown):
             return _unknown(function, node, arguments)
-    return _unknown(function, node, arguments) if m.quiet and _is_opaque(m, name, arguments) else None
+    return _unknown(function, node, arguments) if m.quiet and _is_opaque(m, node, arguments) else None
 
 
 def _unknown(function: Closure, node: ir.Function, arguments: Arguments) -> Unknown:
@@ -67,13 +71,25 @@ def _only_converts(function: Closure, node: ir.Function) -> bool:
     )
 
 
-def _is_opaque(m: "Machine", name: str, arguments: Arguments) -> bool:
-    """A search depends on its query in ways that its code hides, and a parser gives back only what it is given."""
-    if looks_up(name):
+def _is_opaque(m: "Machine", node: ir.Function, arguments: Arguments) -> bool:
+    """Whether the code of a function that is called only for its result would tell nothing about a prompt."""
+    name, words, depth = node.name, split(node.name), len(m.context.calls)
+    if looks_up(name):  # a search depends on its query in ways that its code hides
         given = [each for value in arguments.values() for each in m.options(value) if isinstance(each, Unknown | Lazy)]
         labels = [label for each in given for label in (each.name, each.alias)] + [
             *(arguments.keywords if given else ())
         ]
-        return any(meaning(label) is Meaning.QUESTION for label in labels)
-    is_parser = split(name)[:1] == ("parse",) and len(m.context.calls) > 1
-    return is_parser and not any(is_text(m.peek(value)) for value in arguments.values())
+        if any(meaning(label) is Meaning.QUESTION for label in labels):
+            return True
+    if node.end - node.start < _SHORT or names_a_prompt(name) or name[:2] == "__" or calls.carries_prompt(m, arguments):
+        return False
+    if (
+        depth
+        and not _READS_DATA.isdisjoint(words[:1])
+        and not any(is_text(m.peek(each)) for each in arguments.values())
+    ):
+        return True
+    if not _SETS_UP.isdisjoint(words) and node.end - node.start > 2 * _SHORT:
+        return True
+    returns = node.returns.source if node.returns else "str"
+    return returns in ("bool", "int", "float") or (depth > 1 and not _MAY_REACH_A_PROMPT.search(returns))

@@ -3,6 +3,7 @@
 import re
 from typing import TYPE_CHECKING
 
+from promptlint.flow.names import summarises
 from promptlint.flow.values import (
     Const,
     Context,
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
 
 _BUDGET = re.compile(r"token|budget|char|size|estimate|usage|total|ratio|percent", re.I)
 _FROM_THE_END = re.compile(r"len\([^\n]*\) *- *(?!1\b)|: *-(?!1\])|reversed\(|\[-\w+:")
-_SUMMARISING = re.compile(r"summar|consolidat|compress|archiv|condens|(?<![a-z])compact", re.I)
 _SLACK = 4  # a trim that leaves less room than this is due again within two turns
 
 
@@ -105,8 +105,7 @@ def waits_for_budget(m: "Machine", context: Context) -> bool:
 
 
 def is_rare_by_name(site: Site) -> bool:
-    """Summarising takes a model call of its own, so nobody does it on every turn."""
-    return bool(_SUMMARISING.search(site.span.scope.rpartition(".")[2]))
+    return summarises(site.span.scope.rpartition(".")[2])
 
 
 def slides_every_turn(m: "Machine", window: Window) -> bool:

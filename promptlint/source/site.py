@@ -31,7 +31,7 @@ class Document:
         return Span(self.path, *self.position(start), *self.position(end))
 
 
-class Site(Struct, eq=False):
+class Site(Struct, eq=False, gc=False):
     """A stretch of a document."""
 
     file: Document

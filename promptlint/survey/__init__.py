@@ -69,12 +69,13 @@ def _next_wave(
 
 @contextmanager
 def _deep_and_unswept() -> Iterator[None]:
-    """Evaluation recurses with the code that it reads, and makes objects faster than they are worth sweeping."""
-    limit, thresholds = sys.getrecursionlimit(), gc.get_threshold()
+    """Evaluation recurses with the code that it reads. Its garbage is swept once, after each function."""
+    limit, was_sweeping = sys.getrecursionlimit(), gc.isenabled()
     sys.setrecursionlimit(max(limit, 6000))
-    gc.set_threshold(200_000, 100, 100)
+    gc.disable()
     try:
         yield
     finally:
         sys.setrecursionlimit(limit)
-        gc.set_threshold(*thresholds)
+        if was_sweeping:
+            gc.enable()

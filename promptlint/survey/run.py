@@ -1,5 +1,6 @@
 """Does the work of one survey, and takes from the cache whatever still holds."""
 
+import gc
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import cached_property
@@ -90,6 +91,7 @@ class Run:
 
         self._project.forget_questions()
         outcome = roots.evaluate(self._project, self._config, self._triggers, task.root, frozenset(task.wrappers))
+        gc.collect(0)
         return msgspec.msgpack.encode(outcome), self._project.answers_given() if self._store else []
 
     def _scan_all(self) -> dict[str, Scan]:

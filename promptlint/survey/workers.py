@@ -20,6 +20,18 @@ def available() -> int:
     return min(len(os.sched_getaffinity(0)), _MAX_WORKERS)
 
 
+def _die_with_parent() -> None:
+    """A worker would wait for its next job for ever if the command were killed."""
+    from multiprocessing import parent_process
+
+    def watch() -> None:
+        if parent := parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
 def _do(job: Any) -> Any:
     return _work(job)
 
@@ -35,7 +47,7 @@ def pool(work: Callable[[Job], Done], count: int) -> Iterator[Callable[[Sequence
 
     global _work
     _work = work
-    executor = ProcessPoolExecutor(count, get_context("fork"))
+    executor = ProcessPoolExecutor(count, get_context("fork"), _die_with_parent)
     try:
         yield lambda jobs: executor.map(_do, jobs, chunksize=max(1, len(jobs) // (count * 12)))
     finally:
