@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from promptlint.clients import history, markers, parameters
 from promptlint.clients.client import Sending
 from promptlint.clients.holes import judge_for, parts_of
-from promptlint.clients.messages import Draft, Reader
+from promptlint.clients.messages import Draft, Reader, with_transcript
 from promptlint.clients.visibility import Visibility
 from promptlint.config import Config
 from promptlint.flow.evidence import Judge
@@ -54,7 +54,11 @@ def _drafts(world: World, judge: Judge, sending: Sending) -> list[Draft]:
     if sending.tools:
         with world.m.allowing(_SIDE_STEPS):
             tools.tools(sending.tools, at("tools"))
-    drafts = [draft for draft in (*tools.drafts, *reader.drafts) if draft.pieces or draft.history or draft.marks]
+    drafts = [
+        draft
+        for draft in (*tools.drafts, *with_transcript(judge, reader.drafts))
+        if draft.pieces or draft.history or draft.marks
+    ]
     if sending.history_follows and all(draft.section != "messages" for draft in drafts):
         instructs = any(judge.of(value).kind is Kind.INSTRUCTIONS for draft in drafts for value in draft.unknowns)
         if instructs or sum(draft.size for draft in drafts) >= _NOTICE:
@@ -105,7 +109,7 @@ def _block(world: World, judge: Judge, draft: Draft, config: Config) -> Block:
     marked = (
         tuple({each.span: each for each in marked if each.repeats}.values())
         or marked[:1]
-        or markers.set_in_place(world.m)
+        or markers.set_in_place(judge)
     )
     return Block("messages", "history", (hole,), span, markers=marked, rewrites=tuple(rewrites.values()))
 

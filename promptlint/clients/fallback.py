@@ -8,6 +8,7 @@ from promptlint.clients.client import Sending, Trigger
 from promptlint.clients.messages import role_of
 from promptlint.flow import calls, containers
 from promptlint.flow.names import Meaning, meaning, names_a_system_prompt, split, summarises
+from promptlint.flow.text import is_text
 from promptlint.flow.values import Arguments, Choice, Const, Item, Items, Table, Value
 from promptlint.source import ir
 from promptlint.source.module import Module
@@ -94,7 +95,9 @@ def _conversation(m: "Machine", given: Mapping[str, Value], arguments: Arguments
     questions += [
         value
         for value in arguments.positional
-        if calls.is_prompt(m, value) or meaning(getattr(m.peek(value), "name", "")) is Meaning.QUESTION
+        if calls.is_prompt(m, value)
+        or is_text(m.peek(value))
+        or meaning(getattr(m.peek(value), "name", "")) is Meaning.QUESTION
     ]
     items = containers.elements(m, history, arguments.site) if history else []
     return Items([*items, *map(Item, questions[:1])], m.context, arguments.site)

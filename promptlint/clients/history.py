@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from promptlint.clients.messages import Draft, field_of
 from promptlint.flow import windows
 from promptlint.flow.evidence import Evidence, Judge, combine
-from promptlint.flow.values import Choice, Context, Entry, Guard, Loop, Unknown, Value, constant
-from promptlint.prompt import Rewrite, Step
+from promptlint.flow.values import Choice, Concat, Context, Entry, Guard, Item, Loop, Unknown, Value, constant
+from promptlint.prompt import Kind, Lifetime, Rewrite, Step
 from promptlint.source.site import Site
 
 _CONTENT = ("content", "text", "output", "parts")
@@ -27,6 +27,8 @@ def rewrites(judge: Judge, draft: Draft) -> Iterator[Rewrite]:
     for item in draft.converted:
         if any(isinstance(each, Loop) and windows.counts_from_the_end(each.site) for each in item.entries):
             yield from _stubs(judge, item.value, item.entries)
+    for item in draft.converted:
+        yield from _stamps(judge, item)
     for store in judge.m.stores:
         if store.key in _CONTENT or isinstance(store.key, Unknown):
             places = [store.target, *([store.key] if isinstance(store.key, Unknown) else [])]
@@ -63,6 +65,17 @@ def _stubs(judge: Judge, message: Value, entries: tuple[Entry, ...]) -> Iterator
             if context
             else ()
         )
+
+
+def _stamps(judge: Judge, item: Item) -> Iterator[Rewrite]:
+    """A clock or an id that is written into every old message anew."""
+    content = field_of(judge.m, judge.m.peek(item.value), *_CONTENT)
+    if content is None or not isinstance(judge.m.peek(content), Concat):
+        return
+    found = judge.of(content)
+    birth = found.source.birth if found.source else None
+    if found.source and birth and found.kind in (Kind.CLOCK, Kind.UUID) and found.lifetime is Lifetime.REQUEST:
+        yield from [Rewrite("edit", found.source.site.span)] * any(loop in item.entries for loop in birth.context.loops)
 
 
 def _edit(judge: Judge, boundary: Site, site: Site, context: Context) -> Iterator[Rewrite]:

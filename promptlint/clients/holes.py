@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from promptlint.clients.messages import Draft
+from promptlint.flow import windows
 from promptlint.flow.evidence import Evidence, Judge
 from promptlint.flow.names import Meaning, meaning
 from promptlint.flow.text import literal
@@ -142,6 +143,8 @@ def _hole(judge: Judge, gap: Gap, site: Site, samples: Mapping[str, str], instru
     found = judge.of(value)
     if gap.selects and found.lifetime is not Lifetime.REQUEST:
         return None
+    if windows.is_length(value) and found.histories and not found.windows and not found.loops:
+        found = Evidence(Lifetime.REQUEST, Kind.COUNTER, value, "the length of the conversation")
     source, kind = found.source or value, found.kind
     if kind is Kind.UNKNOWN and found.lifetime >= Lifetime.SESSION:
         kind = Kind.DATA

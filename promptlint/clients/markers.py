@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 from promptlint.clients.client import Sending
 from promptlint.clients.messages import DIALECTS, Mark, field_of
 from promptlint.flow import containers
-from promptlint.flow.evidence import Judge
+from promptlint.flow.evidence import NOTHING, Judge
 from promptlint.flow.text import literal
 from promptlint.flow.values import MISSING, Choice, Const, Guard, Instance, Items, Loop, Table, Unknown, Value
 from promptlint.flow.worlds import World
 from promptlint.prompt import Marker, Step
 
 if TYPE_CHECKING:
-    from promptlint.flow.machine import Machine
+    pass
 
 _CLEARS = re.compile(
     r"""(?:\.pop\(|del [^\n]*\[|!= *|not in [(\[{])["'](?:cache_control|cachePoint)"""
@@ -100,13 +100,21 @@ def _holds(world: World, whole: Value, part: Value, depth: int = 0) -> bool:
     return whole is part or (depth < 5 and any(_holds(world, each, part, depth + 1) for each in inside))
 
 
-def set_in_place(m: "Machine") -> tuple[Marker, ...]:
+def set_in_place(judge: Judge) -> tuple[Marker, ...]:
     """A marker that was written into messages which can't be seen."""
-    for store in m.stores:
+    for store in judge.m.stores:
         for dialect in DIALECTS:
             if store.key == dialect and isinstance(store.target, Unknown) and store.value is not MISSING:
+                loop = store.context.entry
+                over = judge.of(loop.over) if isinstance(loop, Loop) and loop.over else NOTHING
+                on_all = (
+                    bool(over.histories)
+                    and not over.windows
+                    and not over.loops
+                    and ":" not in getattr(loop, "site", store.site).source
+                )
                 trace = (Step(store.site.span, "the marker is set here"),)
-                return (Marker(dialect, store.site.span, "?", certain=False, general=True, trace=trace),)
+                return (Marker(dialect, store.site.span, "?", on_all, on_all, not on_all, trace=trace),)
     return ()
 
 

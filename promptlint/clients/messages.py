@@ -1,7 +1,7 @@
 """Reads messages and content blocks, in any of the shapes that SDKs and projects give them, into drafts."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from promptlint.flow.evidence import Judge
@@ -289,3 +289,22 @@ class Reader:
                 if not (isinstance(value, Const) and value.value is None):
                     site = holder.sites.get(dialect, holder.site) if isinstance(holder, Table) else holder.site
                     self.drafts[-1].marks.append(Mark(dialect, value, site, holder, guards, self._entries))
+
+
+def with_transcript(judge: Judge, drafts: list[Draft]) -> list[Draft]:
+    """A last message that holds the lines of earlier rounds as text is cut there, so that they count as the history."""
+    if not drafts or any(draft.role == "history" for draft in drafts) or drafts[-1].marks:
+        return drafts
+    *before, last = drafts
+    for position, piece in enumerate(last.pieces):
+        birth = piece.value.birth if isinstance(piece, Gap) and isinstance(piece.value, Unknown) else None
+        if birth and birth.cause == "earlier" and birth.loop in judge.context.loops:
+            assert isinstance(piece, Gap) and isinstance(piece.value, Unknown)
+            lines = Draft("messages", "history", piece.value.site, history=[Item(piece.value, spread=True)])
+            return [
+                *before,
+                replace(last, pieces=last.pieces[:position]),
+                lines,
+                replace(last, pieces=last.pieces[position + 1 :]),
+            ]
+    return drafts

@@ -125,7 +125,9 @@ def _tool_switch(judge: Judge, sending: Sending) -> Parameter | None:
         for guard in guards
         if "tool_choice" in _named(judge, guard.cond.subject) and judge.of(guard.cond.subject).loops
     ]
-    often = _decided_per_turn(judge, filters or guards)
+    often = _decided_per_turn(judge, filters or guards) or any(
+        "%" in getattr(m.peek(each.cond.subject), "site", site).source for each in counted
+    )
     if not (often or counted or forced):
         return None
     where = getattr(m.peek((forced or counted or filters or guards)[0].cond.subject), "site", None) or site

@@ -24,7 +24,6 @@ from promptlint.flow.values import (
     Unknown,
     Value,
 )
-from promptlint.prompt import Lifetime
 from promptlint.source.site import Site
 
 if TYPE_CHECKING:
@@ -169,7 +168,7 @@ def bind(m: "Machine", member: Value, receiver: Instance | ClassValue, site: Sit
     bound = replace(member, receiver=receiver)
     if "property" not in decorators:
         return bound
-    context = m.context.capped(Lifetime.SESSION) if "cached" in decorators else m.context
+    context = m.context.capped(instances.lifetime_of(m, receiver)) if "cached" in decorators else m.context
     return m.lazy(member.definition.name, site, lambda: m.quietly(context, lambda: m.invoke(bound, Arguments(site))))
 
 
@@ -177,6 +176,10 @@ def write(m: "Machine", owner: Value, name: str, value: Value, site: Site) -> No
     m.note_store(owner, name, value, site)
     if isinstance(owner, Unknown):
         owner.members[name] = overwrite(m, _read(m, owner, name, site), value, m.context.since(m.root))
+    elif isinstance(owner, Native):
+        owner.method(m, "__setattr__", Arguments(site, [Const(name), value]))
+    elif isinstance(owner, ClassValue) and owner.members.get(m, name):
+        owner.members.values[name] = overwrite(m, owner.members.values[name], value, m.context.since(m.root))
     elif isinstance(owner, Table):
         owner.entries[name] = overwrite(m, owner.entries.get(name, MISSING), value, m.context.since(owner.born))
     elif isinstance(owner, Instance):

@@ -10,7 +10,7 @@ from promptlint.flow import classes, container_methods, containers, functions, l
 from promptlint.flow.library import model_for
 from promptlint.flow.logic import size
 from promptlint.flow.names import is_bystander, names_a_prompt
-from promptlint.flow.text import is_text
+from promptlint.flow.text import is_text, join
 from promptlint.flow.values import (
     MISSING,
     NONE,
@@ -42,7 +42,7 @@ SENDING_NAME = re.compile(
 )
 _PROMPT_WORD = re.compile(r"messages|msgs|prompt|history|payload|body|instructions|conversation|PROMPT")
 _CHANGES_IN_PLACE = re.compile(r"\] *\+?= |\.(?:append|extend|insert|pop|update|setdefault)\(|\bdel ")
-_SETS_ATTRIBUTE = re.compile(r"\.\w+ *[-+]?=[^=]|\n\s*(?:await )?[\w.]+\(|nonlocal ")
+_SETS_ATTRIBUTE = re.compile(r"\.\w+ *[-+]?=[^=]|\n\s*(?:await )?[\w.]+\(|nonlocal |global ")
 _PROMPT_KEYS = frozenset({"messages", "system", "input", "contents", "instructions", "role", "prompt"})
 _EFFECT_STEPS = 600
 _GLANCE_STEPS = 350  # or for one whose prompt is too short for any cache to matter much
@@ -171,6 +171,12 @@ def evaluate(m: "Machine", node: ir.Call, for_effect: bool = False) -> Value:
         m.probes[key] = expand(m, arguments)
     known = m.peek(callee)
     inputs = (*([receiver] if receiver else []), *arguments.values())
+    buffer = arguments.get(None, "file") if name == "print" else receiver if name == "write" else None
+    if buffer and getattr(buffer, "name", "") == "StringIO":
+        text = join(m, Const(" "), map(Item, arguments.positional), node)
+        written = Arguments(node, [text] if receiver else [text, arguments.get(None, "end") or Const("\n")])
+        m.change(buffer, node, lambda one: m.call_method(one, "write", written))
+        return NONE
     if receiver and name in container_methods.CHANGES and (for_effect or name in ("pop", "setdefault")):
         if for_effect and isinstance(m.peek(receiver), Lazy):
             m.change(receiver, node, lambda one: m.call_method(one, name, arguments))
@@ -266,6 +272,7 @@ def _take_effect(m: "Machine", call: Lazy, callee: Value, inputs: tuple[Value, .
     name, known, targets = call.name, m.peek(callee), [m.peek(value) for value in inputs]
     is_local = isinstance(known, Closure) and known.frame.function is not None
     is_telling = names_a_prompt(name) or "message" in name or name in ("__init__", "shuffle", "seed")
+    is_local = is_local or bool(m.frame.namespace.module.globals_set_by(name))
     if is_local or is_telling or any(_may_be_changed(m, target) for target in targets):
         bodies = [_body(each) if isinstance(each, Closure) else None for each in m.options(callee, work_out=True)]
         if any(body is None or _CHANGES_IN_PLACE.search(body) or _SETS_ATTRIBUTE.search(body) for body in bodies):

@@ -11,7 +11,7 @@ from promptlint.flow import containers
 from promptlint.flow.logic import Truth, choose, disjunction, undecided
 from promptlint.flow.names import word_set
 from promptlint.flow.scopes import Frame, Namespace
-from promptlint.flow.text import is_text
+from promptlint.flow.text import dump, is_text
 from promptlint.flow.values import (
     NONE,
     Arguments,
@@ -27,6 +27,7 @@ from promptlint.flow.values import (
     Test,
     Unknown,
     Value,
+    constant,
     items_of,
 )
 from promptlint.source import ir
@@ -275,7 +276,9 @@ def instantiate(m: "Machine", cls: ClassValue, arguments: Arguments) -> Value:
     return instance
 
 
-RECORD_METHODS = frozenset({"model_dump", "dict", "_asdict", "model_copy", "copy", "_replace", "__init__"})
+RECORD_METHODS = frozenset(
+    {"model_dump", "model_dump_json", "dict", "_asdict", "model_copy", "copy", "_replace", "__init__"}
+)
 
 
 def as_table(m: "Machine", instance: Instance, site: Site) -> Table:
@@ -289,7 +292,10 @@ def record_method(m: "Machine", instance: Instance, name: str, arguments: Argume
         instance.attributes.update(arguments.keywords)
         return NONE
     if "copy" not in name and name != "_replace":
-        return as_table(m, instance, arguments.site)
+        table = as_table(m, instance, arguments.site)
+        for item in containers.elements(m, arguments.get(None, "exclude") or NONE, arguments.site):
+            table.entries.pop(constant(m.resolve(item.value)), None)
+        return dump(m, table, arguments.site, separators=(",", ":")) if name.endswith("json") else table
     changes = m.resolve(arguments.get(None, "update") or Table({**arguments.keywords}, m.context, arguments.site))
     updates = {str(key): value for key, value in changes.entries.items()} if isinstance(changes, Table) else {}
     return replace(instance, attributes=instance.attributes | updates, born=m.context)

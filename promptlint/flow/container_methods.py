@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 LIST_CHANGES = frozenset({"append", "extend", "insert", "appendleft", "popleft"})
 CHANGES = LIST_CHANGES | {"add", "update", "pop", "setdefault", "sort", "reverse", "clear", "remove", "discard"}
+_MAX_RANKED = 40
 _SET_ALGEBRA = {"union": "|", "intersection": "&", "difference": "-", "symmetric_difference": "^"}
 
 
@@ -40,8 +41,12 @@ def grow(m: "Machine", items: Items, new: list[Item], name: str = "") -> None:
 
 def sort(m: "Machine", items: list[Item], arguments: Arguments) -> list[Item]:
     items = containers.in_stable_order(items)
-    texts = [constant(m.peek(item.value), str) for item in items]
-    if None in texts or "key" in arguments.keywords:
+    key = arguments.get(None, "key")
+    if key and (len(items) > _MAX_RANKED or any(item.spread for item in items)):
+        return items
+    ranks = [m.resolve(m.call(key, Arguments(arguments.site, [each.value]))) if key else each.value for each in items]
+    texts = [constant(m.peek(rank), (str, int, float)) for rank in ranks]
+    if None in texts or len({isinstance(text, str) for text in texts}) > 1:
         return items
     ranked = sorted(
         zip(texts, items, strict=True), key=lambda pair: pair[0], reverse=bool(constant(arguments.get(None, "reverse")))

@@ -141,7 +141,7 @@ def pairs(m: "Machine", table: Table, site: Site, side: int | None = None) -> li
             guards.append(Guard(value.cond, value.no is MISSING))
             value = value.yes if value.no is MISSING else value.no
         if value is not MISSING:
-            both = [Const(key), value]
+            both = [Unknown("", site) if key is MISSING else Const(key), value]
             found.append(Item(items_of(both, m.context, site, "tuple") if side is None else both[side], tuple(guards)))
     for item in table.rest:
         is_pair = isinstance(item.value, Items) and not item.spread
@@ -200,8 +200,14 @@ def _subscript(m: "Machine", whole: Value, key: Value, site: Site) -> Value:
     match whole:
         case Table():
             found = look_up(m, whole, key, site)
-            if found is MISSING and whole.factory and (name := plain(m, key)) is not MISSING:
-                found = whole.entries[name] = m.at(whole.born, partial(m.call, whole.factory, Arguments(site)))
+            if whole.factory and (name := plain(m, key)) not in whole.entries:
+                found = whole.entries[name] = m.resolve(
+                    m.at(whole.born, partial(m.call, whole.factory, Arguments(site)))
+                )
+                if name is MISSING and isinstance(found, Items):
+                    carry_over(m, found, None, "")  # this entry stands for any, with what earlier calls put in it
+            elif whole.factory:
+                found = whole.entries[name]
         case Items():
             found = _item_at(m, whole, key, site)
         case Unknown():

@@ -6,9 +6,23 @@ Each converter makes several conditional items of every item that it is given, s
 from itertools import groupby
 from typing import TYPE_CHECKING
 
+from promptlint.flow import windows
 from promptlint.flow.logic import decided
 from promptlint.flow.names import Meaning, meaning
-from promptlint.flow.values import Choice, Cond, Guard, Instance, Item, Lazy, Loop, Table, Unknown, Value, assume
+from promptlint.flow.values import (
+    Choice,
+    Cond,
+    Guard,
+    Instance,
+    Item,
+    Lazy,
+    Loop,
+    Table,
+    Unknown,
+    Value,
+    Window,
+    assume,
+)
 
 if TYPE_CHECKING:
     from promptlint.flow.machine import Machine
@@ -49,7 +63,8 @@ def simplified(m: "Machine", items: list[Item]) -> list[Item]:
     for loop, group in groupby(items, finished_loop):
         run = list(group)
         is_converted = loop and (
-            any(is_message(m, item.value) for item in run)
+            (loop.backwards and loop.breaks and any(m.peek(item.value) is loop.element for item in run))
+            or any(is_message(m, item.value) for item in run)
             or (len(run) > 1 and all(isinstance(m.peek(item.value), Unknown | Lazy | Table | Choice) for item in run))
         )
         found += [_as_history(m, loop, run)] if loop and is_converted else run
@@ -60,6 +75,9 @@ def simplified(m: "Machine", items: list[Item]) -> list[Item]:
 def _as_history(m: "Machine", loop: Loop, run: list[Item]) -> Item:
     assert loop.over is not None
     converted = Unknown("messages", loop.site, (loop.over,), made_of=tuple(run))
+    stops = [entry for entry in run[0].entries[run[0].entries.index(loop) :] if isinstance(entry, Guard)]
+    if loop.backwards and loop.breaks and windows.thresholds(m, tuple(stops)):
+        converted.window = Window(loop.site, None, m.root)  # filled from the end, until something is used up
     outer = run[0].entries[: run[0].entries.index(loop)]
     return Item(m.memo.setdefault((loop, run[0].value, len(run)), converted), outer, spread=True)
 

@@ -24,6 +24,14 @@ def unknown_arguments(m: "Machine", function: Closure) -> Variables:
     node = functions.lowered(function)
     assert node is not None
     is_handler = bool(_HANDLER.search(functions.decorators_of(function.definition)))
+    if around := function.frame.function:
+        # `[create_task(one(item)) for item in items]`
+        is_handler |= bool(
+            re.search(
+                rf"\b{node.name}\((\w+)\)[^:]*?\sfor \1 in|for (\w+) in .*:\s+.*\b{node.name}\(\2\)",
+                around.definition.source,
+            )
+        )
     variables: Variables = {}
     for parameter in node.parameters:
         birth = calls.parameter_birth(m)

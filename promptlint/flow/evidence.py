@@ -314,7 +314,8 @@ class Judge:
             if value.name == "strftime" and pattern is None:
                 return replace(found, proven=False)
         on_itself = value.owner is not None and self.of(value.owner).kind is found.kind
-        if value.arguments and not on_itself and not _KEEPS_ITS_INPUT.search(value.name):
+        is_read = value.name in ("read", "read_text", "read_bytes")
+        if is_read or (value.arguments and not on_itself and not _KEEPS_ITS_INPUT.search(value.name)):
             # An id or a time that goes into a look-up need not come out of it.
             others = combine(each for each in map(self.of, value.inputs) if not each.kind.is_generated)
             return replace(others, lifetime=max(others.lifetime, Lifetime.UNKNOWN), source=others.source or value)
@@ -323,7 +324,12 @@ class Judge:
     def _by_name(self, value: Unknown, found: Evidence) -> Evidence:
         names = [name for name in (value.name, value.alias) if name and name != "self"]
         means = [each for each in map(meaning, names) if each is not Meaning.NOTHING]
-        if not means or (value.path and not value.inputs) or value.path.startswith(("platform.", "hashlib.")):
+        if (
+            not means
+            or (value.path and not value.inputs)
+            or value.path.startswith(("platform.", "hashlib."))
+            or _is_digest(value)
+        ):
             return found
         described = f"`{value.alias or value.name}`"
         is_call = value.arguments is not None
@@ -375,3 +381,8 @@ class Judge:
                     description=described,
                 )
         return found
+
+
+def _is_digest(value: Unknown) -> bool:
+    """A piece of a hash is as fresh as what was hashed, whatever it is called."""
+    return value.operator == "[:n]" and value.owner is not None and value.owner.path.startswith("hashlib.")

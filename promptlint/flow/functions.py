@@ -73,6 +73,15 @@ def define(m: "Machine", definition: ir.Unparsed | ir.Function) -> Value:
     decorators = decorators_of(definition)
     if ".setter" in decorators or ".deleter" in decorators:
         return m.frame.namespace.values.get(definition.name, function)
+    module = m.frame.namespace.module
+    if (
+        decorators
+        and m.frame.position is not None
+        and isinstance(definition, ir.Unparsed)
+        and module.registries_of(definition)
+    ):
+        for decorator in node.decorators if (node := lowered(function)) else ():
+            m.call(m.evaluate(decorator), Arguments(decorator, [replace(function, decorated=True)]))
     # A framework's decorator, such as `@agent.instructions`, hands the function to its object.
     if any(map(m.watcher.wants, _REGISTERS.findall(decorators))) and (node := lowered(function)):
         for decorator in node.decorators:

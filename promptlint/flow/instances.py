@@ -51,6 +51,7 @@ class FieldSpec(Native):
 
     default: Value | None
     factory: Value | None
+    site: Site
 
 
 class Write(NamedTuple):
@@ -66,7 +67,9 @@ def _writes(m: "Machine", cls: ClassValue, name: str) -> list[Write]:
         module, body = owner.members.module, owner.definition
         if module.mask.find(f"self.{name}", body.start, body.end) < 0:
             continue
-        for use in re.compile(rf"self\.{name}\b(?:{_WRITE})").finditer(module.mask, body.start, body.end):
+        for use in re.compile(rf"self\.{name}\b(?:(?:, *self\.\w+)*{_WRITE})").finditer(
+            module.mask, body.start, body.end
+        ):
             around, line_end = module.definitions_at(use.start()), module.mask.find("\n", use.end() - 1)
             kind = ("assign", "count", "grow", "trim")[(use.lastindex or 1) - 1]
             if kind == "assign" and re.search(rf"self\.{name}\[[^\]]*-", module.mask[use.end() - 1 : line_end]):
@@ -195,8 +198,8 @@ def _declared(m: "Machine", instance: Instance, name: str, site: Site, context: 
     if isinstance(value, Unknown) and value.arguments and (default := value.arguments.get(None, "default")):
         value = m.resolve(default)  # a field of another library's
     if isinstance(value, FieldSpec):
-        factory = value.factory
-        value = m.quietly(context, lambda: m.resolve(m.call(factory, Arguments(site)))) if factory else value.default
+        factory, made_at = value.factory, value.site
+        value = m.quietly(context, lambda: m.resolve(m.call(factory, Arguments(made_at)))) if factory else value.default
     if instance.unknown is None or not annotation or name.isupper():
         if instance.unknown and value and is_text(value) and not instance.behind:
             others = [classes.member(m, cls, name) for cls in classes.overriders(m, instance.cls, name, False)]
@@ -267,3 +270,7 @@ def _given(m: "Machine", instance: Instance, name: str, positions: list[str], ot
         if isinstance(otherwise, Unknown)
         else otherwise
     )
+
+
+def lifetime_of(m: "Machine", instance: Instance) -> Lifetime:
+    return min((_construction_context(m, instance) if instance.unknown else instance.born).cap, Lifetime.SESSION)

@@ -28,7 +28,7 @@ from promptlint.flow.values import (
     Value,
     constant,
 )
-from promptlint.prompt import Kind
+from promptlint.prompt import Kind, Lifetime
 from promptlint.source import ir
 from promptlint.source.module import Module
 from promptlint.source.site import Site
@@ -121,7 +121,9 @@ def iterate(m: "Machine", target: ir.Expr, iterable: Site, value: Value, whole: 
         if repeating := loop or next((each for each in item.entries if isinstance(each, Loop) and each.many), None):
             repeating.backwards = repeating.backwards or backwards
             _anticipate(m, repeating, whole)
-        m.assign(target, element_of(m, loop, target) if loop else item.value)
+        if loop:
+            loop.element, loop.breaks = element_of(m, loop, target), "break" in whole.source
+        m.assign(target, loop.element if loop and loop.element else item.value)
         return body()
 
     for item in items[: MAX_ROUNDS if m.steps > 0 else 1]:
@@ -149,7 +151,7 @@ def _is_system(m: "Machine", value: Value) -> bool:
     return constant(m.peek(fields.get("role", MISSING))) in ("system", "developer")
 
 
-def element_of(m: "Machine", loop: Loop, target: Site) -> Value:
+def element_of(m: "Machine", loop: Loop, target: Site) -> Unknown:
     source = loop.over
     assert source is not None
     name = target.source if target.source.isidentifier() else ""
@@ -178,6 +180,9 @@ def _anticipate(m: "Machine", loop: Loop, whole: Site) -> None:
                 )
             elif old.value is not None:
                 variables[name] = Unknown(name, old.site or whole)
+        elif old and not sign and loop.sends and not loop.retries and _takes_the_reply(code, name):
+            birth = Birth("made", m.context, Kind.DATA, Lifetime.REQUEST, f"`{name}`, which each round replaces,")
+            variables[name] = Unknown("", whole, birth=birth)
     if m.quiet or (loop.over and not loop.sends and not calls.SENDING_NAME.search(code)):
         return
     loop.sends = True
@@ -260,3 +265,9 @@ def mapped(m: "Machine", function: Value, iterable: Value, site: Site) -> Items:
 
     m.at(m.context, lambda: iterate(m, element, site, iterable, site, body), m.frame.snapshot())
     return result
+
+
+def _takes_the_reply(code: str, name: str) -> bool:
+    """Whether every round of a loop, outside any branch, puts the model's text in a variable."""
+    indent = re.search(r":\s*\n( +)", code)
+    return bool(indent and re.search(rf"\n{indent[1]}{name} = .*\.(?:message\.content|output_text)", code))

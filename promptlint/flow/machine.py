@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple, Protocol, TypeVar
 
-from promptlint.flow import attributes, calls, expressions, functions, statements, windows
+from promptlint.flow import attributes, calls, containers, expressions, functions, statements, windows
 from promptlint.flow.logic import MAX_ALTERNATIVES, choose, decided
 from promptlint.flow.names import names_a_prompt
 from promptlint.flow.scopes import Frame, Namespace
@@ -21,6 +21,7 @@ from promptlint.flow.values import (
     Entry,
     Guard,
     Instance,
+    Item,
     Items,
     Lazy,
     Placed,
@@ -131,6 +132,9 @@ class Machine:
 
     def call_method(self, receiver: Value, name: str, arguments: Arguments) -> Value:
         return self.call(self.attribute(receiver, name, arguments.site), arguments)
+
+    def elements(self, value: Value, site: Site) -> list[Item]:
+        return containers.elements(self, value, site)
 
     def invoke(self, function: Closure, arguments: Arguments) -> Value:
         return functions.invoke(self, function, arguments)

@@ -8,12 +8,13 @@ from promptlint.flow import containers, strings
 from promptlint.flow.container_methods import set_algebra
 from promptlint.flow.logic import size
 from promptlint.flow.text import MAX_CHARACTERS, TOO_LONG, concat, is_text, place
-from promptlint.flow.values import Const, Items, Native, Table, Unknown, Value, constant
+from promptlint.flow.values import Arguments, Const, Instance, Items, Native, Table, Unknown, Value, constant
 from promptlint.source.site import Site
 
 if TYPE_CHECKING:
     from promptlint.flow.machine import Machine
 
+_SPECIAL = {"+": "__add__", "|": "__or__"}
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
     "-": operator.sub,
@@ -53,6 +54,8 @@ def _operate(m: "Machine", symbol: str, left: Value, right: Value, site: Site) -
     for native, other, reflected in ((left, right, False), (right, left, True)):
         if isinstance(native, Native) and (result := native.operate(m, symbol, other, reflected, site)):
             return result
+    if isinstance(left, Instance) and symbol in _SPECIAL:
+        return m.call_method(left, _SPECIAL[symbol], Arguments(site, [right]))
     if symbol == "%" and is_text(left):
         return strings.format_percent(m, left, right, site)
     numbers = [constant(each, (int, float)) for each in (left, right)]

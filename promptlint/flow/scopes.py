@@ -67,14 +67,19 @@ class Namespace:
         self.values: Variables = {}
         self.live: Frame | None = None  # set where the module itself is under evaluation
         self._done: set[ir.Unparsed] = set()
+        self._wanted: set[str] = set()
         self._settled: set[str] = set()
 
     def get(self, m: "Machine", name: str, before: int | None = None) -> Value | None:
         if self.live and name in self.live.variables:
             return self.live.variables[name]
+        if name in self._wanted and name in self.values:
+            return self.values[name]  # as it is so far, for the statements that are making it
+        self._wanted.add(name)
         for statement in self.bindings.get(name, ()):
             if statement not in self._done and (before is None or statement.start < before):
                 self._run(m, statement)
+        self._wanted.discard(name)
         if name not in self.values:
             return self._starred(m, name) if "*" in self.bindings else None
         if before is None and not self.definition and name not in self._settled:

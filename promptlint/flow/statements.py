@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from promptlint.flow.machine import Machine
 
 _MEMO_TEST = re.compile(r"[\w.]+ +(not +)?in +([\w.]*(?:cache|loaded))$", re.I)
+_NOW_AND_THEN = re.compile(r"(?:time|monotonic|\bnow)(?:\(\))? *- *[^<>]+>|% *(?:[1-9]\d+|[\w.]*[a-zA-Z]) *== *0")
 _FIRST_USE = re.compile(
     r"not +([\w.]+)$|([\w.]+) +is +None\b|[\w.]+ +not +in +([\w.]+)$|len\(([\w.]+)\) *== *0|not hasattr\((self)"
 )
@@ -137,10 +138,16 @@ def _update(m: "Machine", node: ir.Update) -> None:
         container_methods.grow(m, known, containers.elements(m, value, node.value), node.target.source)
     elif isinstance(known, Table):
         containers.merge(m, known, value, node)
-    elif isinstance(node.target, ir.Attribute) and constant(value, int) and node.operator in "+-" and m.context.loops:
+    elif constant(value, int) and node.operator in "+-" and _outlives_the_request(m, node.target):
         assign(m, node.target, m.made(Kind.COUNTER, Lifetime.REQUEST, f"the counter `{node.target.source}`", node))
     else:
         assign(m, node.target, operate(m, node.operator, old, value, node, (node.target, node.value)))
+
+
+def _outlives_the_request(m: "Machine", target: ir.Expr) -> bool:
+    if isinstance(target, ir.Attribute):
+        return bool(m.context.loops) or target.owner.source == "cls"
+    return target.source in m.frame.outer and not (m.frame.parent and m.frame.parent.function)
 
 
 def _return(m: "Machine", node: ir.Return) -> bool:
@@ -191,8 +198,14 @@ def _if(m: "Machine", node: ir.If) -> bool:
     if isinstance(guard, bool):
         return execute(m, node.body if guard else node.otherwise)
     inside = m.context.inside(guard)
+    if not m.frame.outer.isdisjoint(node.test.source.split()) and _fills_once(m, node):
+        inside = inside.capped(Lifetime.PROCESS)
     return _fork(
-        m, guard, node.body, node.otherwise, inside.capped(Lifetime.SESSION) if _fills_once(m, node) else inside
+        m,
+        guard,
+        node.body,
+        node.otherwise,
+        inside.capped(Lifetime.SESSION) if _fills_once(m, node) or _NOW_AND_THEN.search(node.test.source) else inside,
     )
 
 

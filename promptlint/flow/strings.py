@@ -181,6 +181,21 @@ def _replace(m: "Machine", text: Value, arguments: Arguments) -> Value:
     return fill(m, text, re.compile(re.escape(old)), filler, site)
 
 
+def _split(m: "Machine", text: Concat, separator: str, limit: int | None, site: Site) -> list[Value]:
+    """Holes are taken not to hold the separator."""
+    pieces: list[list[Value]] = [[]]
+    for part in text.parts:
+        spelled = literal(m, part)
+        if spelled is None:
+            pieces[-1].append(part)
+            continue
+        first, *others = spelled.split(separator, -1 if limit is None else limit + 1 - len(pieces))
+        origin = getattr(part, "site", site)
+        pieces[-1].append(Const(first, origin))
+        pieces += [[Const(each, origin)] for each in others]
+    return [concat(each, site) for each in pieces]
+
+
 def _computed(m: "Machine", text: Const, name: str, arguments: Arguments) -> Value | None:
     given = [containers.plain(m, value) for value in arguments.positional]
     if MISSING in given or arguments.keywords:
@@ -218,6 +233,13 @@ def method(m: "Machine", text: Value, name: str, arguments: Arguments) -> Value:
         return text
     if isinstance(text, Concat) and name in _PURE and (whole := literal(m, text)) is not None:
         return method(m, Const(whole, site), name, arguments)
+    separator = "\n" if name == "splitlines" else literal(m, first) if name in ("split", "partition") else None
+    if separator and isinstance(text, Concat):
+        limit = 1 if name == "partition" else constant(arguments.get(1, "maxsplit"), int)
+        pieces = _split(m, text, separator, limit, site)
+        if 1 < len(pieces) < containers.MAX_ITEMS // 10:
+            pieces[1:1] = [Const(separator, site)] if name == "partition" else []
+            return items_of(pieces, m.context, site)
     if name == "startswith" and (start := constant(text_parts(text)[0], str) if text_parts(text) else None):
         wanted = literal(m, first)
         if wanted is not None and len(wanted) <= len(start):

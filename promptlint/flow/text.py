@@ -191,7 +191,8 @@ def dump(
         if isinstance(value, Table):
             return bracketed("{}", list(entries(value, depth)), depth)
         if isinstance(value, Items):
-            items = [item if item.spread else item._replace(value=walk(item.value, depth + 1)) for item in value.items]
+            members = m.elements(value, site) if value.kind == "set" else value.items
+            items = [item if item.spread else item._replace(value=walk(item.value, depth + 1)) for item in members]
             brackets = {"tuple": "()", "set": "{}"}.get(value.kind, "[]") if spell is python_literal else "[]"
             return bracketed(brackets, items, depth)
         if is_text(value):

@@ -55,6 +55,8 @@ class Loop(Struct, eq=False):
     sends: bool = False  # a request may be sent in each round
     retries: bool = False
     backwards: bool = False
+    breaks: bool = False
+    element: "Unknown | None" = None
     follows_system: bool = False  # a system message came earlier in the same list
 
 

@@ -131,7 +131,11 @@ def _is_stored_back(cut: Site) -> bool:
     """Whether the list that is cut is also the one that takes the result."""
     text, name = cut.file.text, cut.source.removeprefix("del ").partition("[")[0]
     line = text[text.rfind("\n", 0, cut.start) + 1 : cut.end].lstrip()
-    return line.startswith(("del ", f"{name} =", f"{name}[", "return ")) or f"{name} =" in text[cut.end : cut.end + 400]
+    return (
+        ".pop" in name
+        or line.startswith(("del ", f"{name} =", f"{name}[", "return "))
+        or f"{name} =" in text[cut.end : cut.end + 400]
+    )
 
 
 def cut(m: "Machine", items: list[Item], window: Window) -> list[Item]:
@@ -152,11 +156,19 @@ def cut(m: "Machine", items: list[Item], window: Window) -> list[Item]:
 
 
 def drop_oldest(m: "Machine", items: Items, site: Site, keeps: int | None = None) -> None:
-    """`pop(0)` and its kin, which slide a window when a check of the length guards them."""
-    limits = [limit for amount, limit in thresholds(m, m.context.since(m.root)) if is_length(amount)]
-    if keeps is None and not limits and not m.context.loops:
+    """`pop(0)` and its kin, which slide a window when a check of the size guards them."""
+    checks = thresholds(m, m.context.since(m.root))
+    limits = [limit for amount, limit in checks if is_length(amount)]
+    if keeps is None and not checks and not m.context.loops:
         return
-    window = Window(site, keeps or (number(m, limits[-1]) if limits else None), m.context, bool(keeps or limits))
+    # A loop that drops messages only until they fit is due again on the next turn, whatever it measures.
+    is_tight = (
+        len(checks) == 1
+        and not limits
+        and any(loop.over is None and "True" not in loop.site.source for loop in m.context.loops)
+    )
+    keeps = keeps or (number(m, limits[-1]) if limits else None)
+    window = Window(site, keeps, m.root if is_tight else m.context, bool(keeps or limits or is_tight))
     for position, item in enumerate(items.items):
         if item.spread:
             items.items[position : position + 1] = cut(m, [item], window)

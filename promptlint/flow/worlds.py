@@ -97,9 +97,13 @@ class World:
         value = self.m.peek(value)
         if not isinstance(value, Lazy) or value.name in ("exists", "is_file", "isfile"):
             return True
-        if value.is_call and not all(isinstance(self.m.peek(each), Const | Instance) for each in value.inputs):
+        if depth > 4 or not all(self._is_cheap(each, depth + 1) for each in value.inputs):
             return False
-        return depth < 5 and all(self._is_cheap(each, depth + 1) for each in value.inputs)
+        return (
+            not value.is_call
+            or value.name == "get"
+            or all(isinstance(self.m.peek(each), Const | Instance) for each in value.inputs)
+        )
 
     def outcome(self, cond: Cond, by_default: Defaults = "none", depth: int = 0) -> bool | None:
         """Whether a condition holds in this world, or would if every option that is still open had its default."""
@@ -162,9 +166,10 @@ class World:
         return 2 * _UNKNOWN_WEIGHT
 
     def _weights(self, choice: Choice) -> tuple[int, int]:
-        """Against an empty arm the other is taken, so it is worked out: that may settle the condition too."""
+        """An arm that is likely to be taken is worked out, which may settle the condition too."""
         sides = (choice.yes, choice.no)
-        if any(isinstance(known := self.m.peek(side), Const) and not known.value for side in sides):
+        is_empty = any(isinstance(known := self.m.peek(side), Const) and not known.value for side in sides)
+        if is_empty or choice.cond.subject in sides:
             sides = (self.m.resolve(choice.yes), self.m.resolve(choice.no))
         return self._weight(sides[0]), self._weight(sides[1])
 
@@ -192,6 +197,8 @@ class World:
         """What a value is in this world."""
         while isinstance(value := self.m.resolve(value), Choice):
             cond = value.cond
+            if value.yes is cond.subject:
+                self.m.resolve(value.yes)  # `made() or fallback`: the call's result is needed anyway
             if (outcome := self.outcome(cond)) is None:
                 yes, no = self._weights(value)
                 outcome = self.outcome(cond)  # weighing may have worked it out

@@ -17,6 +17,8 @@ Bindings = dict[str, list[ir.Unparsed]]
 SHORT_FILE_LINES = 60
 _TARGETS = re.compile(r"[\w\s,()*]+?(?=[:.\[]|[-+|]?=(?!=))")
 _DECORATED_BY = re.compile(r"@(\w+)\.")
+_DECORATOR = re.compile(r"@(\w+)[(\n]")
+_FILLED = re.compile(r" (\w+)(?:\.append\(|\[.*\] = )")
 _ALIAS = re.compile(r"\bas\s+(\w+)")
 WORD = re.compile(r"\w+")
 _WORDS_ONLY = bytes(byte if byte > 127 or chr(byte).isalnum() or byte == 95 else 32 for byte in range(256))
@@ -88,7 +90,8 @@ class Module(Outline):
         mask, start, end = self.mask, statement.start, statement.end
         if statement.name:
             # `@agent.instructions` changes `agent`.
-            return [statement.name, *_DECORATED_BY.findall(mask, start, statement.heads[-1])]
+            changed = _DECORATED_BY.findall(mask, start, statement.heads[-1])
+            return [statement.name, *changed, *self.registries_of(statement)]
         if statement.keyword in ("import", "from"):
             imported = mask[start:end].partition("import")[2]
             return ["*"] if "*" in imported else WORD.findall(imported)
@@ -97,6 +100,16 @@ class Module(Outline):
             return inside + (_ALIAS.findall(mask, start, end) if statement.keyword == "with" else [])
         targets = _TARGETS.match(mask, start, end)
         return WORD.findall(targets[0]) if targets and not re.search(r"\w\(", targets[0]) else ()
+
+    def registries_of(self, definition: ir.Unparsed) -> list[str]:
+        """The lists and dicts into which this module's own decorators put a function."""
+        names = _DECORATOR.findall(self.mask, definition.start, definition.heads[-1])
+        decorators = [self._functions[name] for name in names if name in self._functions]
+        return [name for each in decorators for name in _FILLED.findall(self.mask, each.start, each.end)]
+
+    @cached_property
+    def _functions(self) -> dict[str, ir.Unparsed]:
+        return {each.name: each for each in self.body if each.keyword == "def"}
 
     def search(self, pattern: re.Pattern[str]) -> list[re.Match[str]]:
         """The matches in code. One that starts inside a string or a comment does not count."""

@@ -31,6 +31,7 @@ _OPENER = re.compile(
     r"|(if|elif|else|for|while|try|except|finally|with|import|from|return|raise|assert|pass|match|case)\b)|(@)"
 )
 _COLON = re.compile(r":(?!=)|\blambda\b|\n")
+_GLOBAL = re.compile(r"global (.*)")
 _LINE_END = re.compile(r"[ \t]*\n")
 _CONTINUATIONS = frozenset({"elif", "else", "except", "finally"})
 COMPOUND = frozenset({"def", "class", "if", "for", "while", "try", "with", "match", "case"})
@@ -63,6 +64,21 @@ class Outline(Document):
     def depth(self, start: int, end: int) -> int:
         """How many more brackets open than close in a stretch."""
         return self._brackets.count("(", start, end) - self._brackets.count(")", start, end)
+
+    def globals_set_by(self, function: str) -> set[str]:
+        """The names that a top-level function declares global."""
+        return self._globals.get(function, set())
+
+    @cached_property
+    def _globals(self) -> dict[str, set[str]]:
+        found: dict[str, set[str]] = {}
+        for declaration in _GLOBAL.finditer(self.mask):
+            if function := _OPENER.match(
+                self.mask,
+                max(self.mask.rfind(f"\n{word} ", 0, declaration.start()) for word in ("def", "async def")) + 1,
+            ):
+                found.setdefault(function[2], set()).update(name.strip() for name in declaration[1].split(","))
+        return found
 
     def closing_bracket(self, inside: int) -> int:
         """Where the bracket closes that opened just before `inside`."""

@@ -18,8 +18,11 @@ _TARGETS = re.compile(r"((?:[^=(\n]|\([^()=]*\)(?=\s*=))*?(?:=\s*[\w.]+\s*(?==[^
 _CHANGED_IN_PASSING = re.compile(r"(\w+)\s*:=|((?:self\.)?\w+)\.(?:pop|setdefault|append|extend)\(")
 _HEADER_TARGETS = re.compile(r"\bfor\s(.*?)\sin\b|\bas\s+(\w+)|^case\s(.*)", re.S)
 _ALIASING = re.compile(r"\s*(?:await\s+)?[\w.]+(?:\[|\.get\(|\.setdefault\(|\s*$|\s+(?:or|if)\b)|\s*(?:next|cast)\(")
-_NOISE = re.compile(r'[rRbB]?"+\s*$|(?:self\.)?_*(?:log(?:ger|ging)?|LOG(?:GER)?|warnings)\.\w+\(|print\(|log_\w+\(')
+_NOISE = re.compile(
+    r'[rRbB]?"+\s*$|(?:self\.)?_*(?:log(?:ger|ging)?|LOG(?:GER)?|warnings)\.\w+\(|print\((?![^\n]*file=(?!sys))|log_\w+\('
+)
 _LIST_METHOD = re.compile(r"((?:self\.)?\w+)[\w.\[\]\"-]*\.(?:append|extend|insert|add|update|sort)\(")
+_BARE_CALL = re.compile(r"(?:await )?(\w+)\(")
 _JUMP = re.compile(r"(?:return|raise|break|continue)\b")
 _KEYWORDS = frozenset({"self", "if", "else", "for", "in", "is", "not", "and", "or", "None", "True", "False", "await"})
 
@@ -113,6 +116,8 @@ class Dependencies:
         elif statement.keyword != "return":
             method = _LIST_METHOD.match(module.mask, start, end)
             node.writes, node.stores = {method[1]} if method else node.reads, True
+            if call := _BARE_CALL.match(module.mask, start, end):
+                node.writes = node.writes | module.globals_set_by(call[1])
 
     def _bind(self, node: _Node, names: set[str]) -> None:
         node.writes |= names

@@ -9,7 +9,7 @@ from promptlint.flow.attributes import Super, write
 from promptlint.flow.instances import FieldSpec
 from promptlint.flow.library import models
 from promptlint.flow.logic import as_value, truth, undecided
-from promptlint.flow.text import dump, is_text, json_literal, literal, place
+from promptlint.flow.text import dump, is_text, join, json_literal, literal, place
 from promptlint.flow.values import (
     EMPTY,
     MISSING,
@@ -19,6 +19,7 @@ from promptlint.flow.values import (
     Closure,
     Const,
     Instance,
+    Item,
     Items,
     Lazy,
     Method,
@@ -144,7 +145,7 @@ def _replace(m: "Machine", arguments: Arguments, callee: Unknown) -> Value | Non
     "msgspec.field",
 )
 def _field(m: "Machine", arguments: Arguments, callee: Unknown) -> Value:
-    return FieldSpec(arguments.get(0, "default"), arguments.get(None, "default_factory", "factory"))
+    return FieldSpec(arguments.get(0, "default"), arguments.get(None, "default_factory", "factory"), arguments.site)
 
 
 @models("types.SimpleNamespace", "argparse.Namespace")
@@ -228,3 +229,17 @@ def _partial(m: "Machine", arguments: Arguments, callee: Unknown) -> Value | Non
 def _decorator(m: "Machine", arguments: Arguments, callee: Unknown) -> Value | None:
     function = arguments.get(0)
     return function if isinstance(function, Closure | Lazy | Items) else None
+
+
+class Buffer(Native):
+    written: Items
+
+    def method(self, m: "Machine", name: str, arguments: Arguments) -> Value | None:
+        if name == "write":
+            containers.add(m, self.written, [Item(value) for value in arguments.positional])
+        return join(m, EMPTY, containers.current(m, self.written), arguments.site) if name == "getvalue" else self
+
+
+@models("io.StringIO")
+def _buffer(m: "Machine", arguments: Arguments, callee: Unknown) -> Value | None:
+    return None if arguments.values() else Buffer(Items([], m.context, arguments.site))

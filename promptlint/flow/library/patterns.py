@@ -7,7 +7,7 @@ from promptlint.flow import strings
 from promptlint.flow.library import models
 from promptlint.flow.library.data import FRONT_MATTER
 from promptlint.flow.text import literal, place
-from promptlint.flow.values import NONE, Arguments, Const, Native, Unknown, Value, constant, items_of
+from promptlint.flow.values import NONE, Arguments, Closure, Const, Native, Unknown, Value, constant, items_of
 from promptlint.source.site import Site
 
 if TYPE_CHECKING:
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 _SIGNS = r"((?:\\[^\w\s]|[{}<>%@#]){1,4})"
 # Signs round one group that holds a name, as in `\{\{\s*(\w+)\s*\}\}`.
 _PLACEHOLDER_PATTERN = re.compile(rf"{_SIGNS}(\\s\*)?\((?:\\w|\[[^\]]{{1,30}}\]|\.|[+*?]){{1,6}}\)(?:\\s\*)?{_SIGNS}?")
+_PLAIN_PATTERN = re.compile(r"(?:\\\W|[\w <>%@#:-]|\{(?!\d)|\})+")
 _GROUP = re.compile(r"(?<!\\)\((?:\?P<(\w+)>|(?!\?))")
 
 
@@ -66,6 +67,9 @@ def _substitute(m: "Machine", arguments: Arguments, callee: Unknown) -> Value | 
     if isinstance(m.peek(replacement), Const):
         return text  # a constant mostly tidies up, so the text stands
     form = _PLACEHOLDER_PATTERN.fullmatch(pattern)
+    if _PLAIN_PATTERN.fullmatch(pattern) and not isinstance(m.resolve(replacement), Closure):
+        old = Const(re.sub(r"\\(.)", r"\1", pattern))
+        return m.call_method(text, "replace", Arguments(site, [old, replacement]))
     if not form or isinstance(m.resolve(text), Unknown):
         return None
     opening, closing = (re.escape(re.sub(r"\\(.)", r"\1", signs or "")) for signs in (form[1], form[3]))

@@ -195,3 +195,35 @@ def _any(m: "Machine", arguments: Arguments, callee: Unknown) -> Value | None:
 def _extreme(m: "Machine", arguments: Arguments, callee: Unknown) -> Value | None:
     numbers = [constant(m.peek(value), (int, float)) for value in arguments.positional]
     return None if None in numbers or len(numbers) < 2 else Const((min if callee.name == "min" else max)(numbers))
+
+
+@models("itertools.chain.from_iterable")
+def _flatten(m: "Machine", arguments: Arguments, callee: Unknown) -> Value:
+    groups = (containers.under(each.entries, elements(m, each.value, arguments.site)) for each in _given(m, arguments))
+    return Items([item for group in groups for item in group], m.context, arguments.site)
+
+
+@models("itertools.islice")
+def _islice(m: "Machine", arguments: Arguments, callee: Unknown) -> Value:
+    source, *limits = arguments.positional or [NONE]
+    bounds = [NONE, *limits, NONE] if len(limits) == 1 else [*limits, NONE, NONE, NONE][:3]
+    return m.each(source, lambda whole: containers.sliced(m, whole, bounds, arguments.site))
+
+
+@models("functools.reduce")
+def _reduce(m: "Machine", arguments: Arguments, callee: Unknown) -> Value | None:
+    items = [*map(Item, arguments.positional[2:]), *_given(m, arguments, 1)]
+    if not 0 < len(items) <= loops.MAX_ROUNDS or any(map(is_optional, items)):
+        return None
+    whole = items[0].value
+    for item in items[1:]:
+        whole = m.call(arguments.positional[0], Arguments(arguments.site, [whole, item.value]))
+    return whole
+
+
+@models("collections.ChainMap")
+def _chain_map(m: "Machine", arguments: Arguments, callee: Unknown) -> Value:
+    table = Table({}, m.context, arguments.site)
+    for mapping in reversed(arguments.positional):
+        containers.merge(m, table, mapping, arguments.site)
+    return table
