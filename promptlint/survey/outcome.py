@@ -81,4 +81,5 @@ def _landmarks(request: Request) -> Iterator[Span]:
                 yield Span(part.span.path, part.span.end_line, 0, 0, 0, cell=part.span.cell)
             elif isinstance(part, Hole) and (part.origin.kind.is_generated or part.origin.kind.is_order):
                 yield part.origin.span
-    yield from (parameter.span for parameter in request.parameters if "cache_key" in parameter.name)
+    keys = (part for parameter in request.parameters if "cache_key" in parameter.name for part in parameter.parts)
+    yield from (part.origin.span for part in keys if isinstance(part, Hole))

@@ -48,7 +48,7 @@ def fillings(request, body, hole_pattern, between):
     return found
 
 
-def assert_matches(request, first, second, hole_pattern=".*?", between=""):
+def assert_matches(request, first, second, hole_pattern=".*", between=""):
     """`between` is what a framework may put before and after a block."""
     pairs = zip(*(fillings(request, body, hole_pattern, between) for body in (first, second)), strict=True)
     holes = [(hole, one != other) for (hole, one), (_, other) in pairs]

@@ -4,6 +4,8 @@ Besides what `markdown_cases` reads, a case has a line ``Sent to `model` `` (or 
 `No request`), where `?` is no model, and may have lines ``Repair: `old` -> `new` ``, after which it must be clean.
 """
 
+import ast
+import random
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +13,9 @@ from pathlib import Path
 import pytest
 from markdown_cases import expand, read_cases
 from test_acceptance import verdict
+
+from promptlint.lint import lint
+from promptlint.project import open_project
 
 PAGES = sorted((Path(__file__).parent / "cases").glob("*.md"))
 CASES = [
@@ -36,3 +41,27 @@ def test_the_fault_is_found_and_the_repair_is_clean(case, section, project):
     assert (files != case.files) == bool(case.expected)
     if case.expected:
         assert verdict(replace(case, files=files, expected=[]), project).prompts
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_calls_with_missing_or_odd_arguments_break_nothing(page, seed, project, monkeypatch):
+    monkeypatch.setenv("PROMPTLINT_DEBUG", "1")  # or else a fault of ours would only make a request opaque
+    chance = random.Random(seed)
+
+    def spoiled(source):
+        tree = ast.parse(source)
+        for call in [node for node in ast.walk(tree) if isinstance(node, ast.Call) and chance.random() < 0.3]:
+            odd = ast.parse(chance.choice(["None", "7", "[]", "{}", "'{'", "other", "other()"]), mode="eval").body
+            if call.keywords and chance.random() < 0.6:
+                chance.choice(call.keywords).value = odd
+            else:
+                call.args, call.keywords = chance.choice([[], [odd], [ast.Starred(odd)]]), call.keywords[1:]
+        return ast.unparse(tree)
+
+    for number, case in enumerate(read_cases(page)):
+        project.write(
+            {f"p{number}/{p}": spoiled(text) if p.endswith(".py") else text for p, text in case.files.items()}
+        )
+    result = lint(*open_project([project.root]), use_cache=False)
+    assert result.prompts and not result.errors

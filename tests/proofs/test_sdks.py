@@ -69,7 +69,11 @@ ENDPOINTS = {
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body, path = json.loads(self.rfile.read(int(self.headers["Content-Length"]))), unquote(self.path)
-        api, reply = next(each for end, each in ENDPOINTS.items() if path.partition("?")[0].endswith(end))
+        found = [each for end, each in ENDPOINTS.items() if path.partition("?")[0].endswith(end)]
+        if not found:
+            self.send_error(404)  # such as a count of tokens, which is no prompt
+            return
+        api, reply = found[0]
         self.server.seen.append((api, path, body))
         if isinstance(body.get("tool_choice"), dict):
             reply = reply | {

@@ -26,7 +26,7 @@ _UNMISTAKABLE = re.compile(r"chat/completions|enerateContent|api\.(?:openai|anth
 _NEEDS_NO_MODEL = re.compile(r"/models?/|/completions?$")
 _NO_INFERENCE = re.compile(r"count_?tokens|tokenize|moderation|embed|rerank|batches|/log|/trace", re.I)
 _MODEL_IN_PATH = re.compile(r"/(?:models|deployments)/([^/:\0]+)[/:]|/model/([^/\0]+)/")
-_ADDRESS = r"""(["'])(?:(?!\1).){0,200}?(?:/completions|enerateContent|/api/(?:chat|generate))\b"""
+_ADDRESS = r"""(["'])(?:(?!\1).){0,200}?(?:/completions|/v1/responses|enerateContent|/api/(?:chat|generate))\b"""
 
 
 def _address(m: Machine, url: Value | None, site: Site) -> str:
@@ -113,6 +113,7 @@ CLIENT = Client(
     # Where the post is in a helper, evaluation starts at the address or the body, and follows them there.
     builds=(
         *(Trigger(word, _ADDRESS, ("post", "json")) for word in ("completions", "*enerateContent", "11434")),
+        Trigger("v1", _ADDRESS, ("responses",)),
         *(Trigger("messages", rf"{q}model{q}: [^\n]*,\s*{q}messages{q}:") for q in "\"'"),
     ),
     on_call=_on_call,
