@@ -95,7 +95,8 @@ def _request(world: World, judge: Judge, sending: Sending, drafts: list[Draft], 
         if retokenized
         else None,
     )
-    return Assembled(request, seen.passes_on, seen.needs_callers)
+    has_open_key = any(isinstance(part, Hole) for each in options if "cache" in each.name for part in each.parts)
+    return Assembled(request, seen.passes_on, seen.needs_callers or has_open_key)
 
 
 def _block(world: World, judge: Judge, draft: Draft, config: Config) -> Block:

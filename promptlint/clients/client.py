@@ -11,7 +11,7 @@ from msgspec import Struct
 from promptlint.clients import sdks
 from promptlint.flow import calls
 from promptlint.flow.values import Arguments, Context, Native, Unknown, Value
-from promptlint.prompt import Api, Kind, Lifetime
+from promptlint.prompt import Api
 from promptlint.source.site import Site
 
 if TYPE_CHECKING:
@@ -119,9 +119,7 @@ def unpacked(m: "Machine", site: Site, *records: Value | None) -> Arguments:
 
 def send(m: "Machine", sending: Sending) -> Value:
     cast("Recorder", m.watcher).record(m, sending)
-    reply = m.made(Kind.DATA, Lifetime.REQUEST, "the model's reply", sending.site)
-    reply.path = "reply"
-    return reply
+    return m.reply(sending.site)
 
 
 class Prepared(Native, kw_only=True):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from promptlint.clients.client import Sending, Trigger
 from promptlint.clients.messages import role_of
-from promptlint.flow import calls, containers
+from promptlint.flow import containers, following
 from promptlint.flow.names import Meaning, meaning, names_a_system_prompt, split, summarises
 from promptlint.flow.text import is_text
 from promptlint.flow.values import Arguments, Choice, Const, Item, Items, Table, Value
@@ -55,7 +55,7 @@ def _messages_in(m: "Machine", value: Value) -> bool:
 
 
 def _may_be_message(m: "Machine", value: Value) -> bool:
-    return calls.is_prompt(m, value) or not {"message", "msg"}.isdisjoint(split(getattr(m.peek(value), "name", "")))
+    return following.is_prompt(m, value) or not {"message", "msg"}.isdisjoint(split(getattr(m.peek(value), "name", "")))
 
 
 def from_arguments(m: "Machine", arguments: Arguments, surely_sent: bool) -> Sending | None:
@@ -66,7 +66,7 @@ def from_arguments(m: "Machine", arguments: Arguments, surely_sent: bool) -> Sen
             given = {str(key): entry for key, entry in body.entries.items()} | given
     system = next((value for name, value in given.items() if names_a_system_prompt(name)), None)
     others = [value for value in (*given.values(), *arguments.positional) if value is not system]
-    messages = next((value for value in others if calls.is_prompt(m, value) and _messages_in(m, value)), None)
+    messages = next((value for value in others if following.is_prompt(m, value) and _messages_in(m, value)), None)
     if messages is None and system is None and not surely_sent:
         return None
     return Sending(
@@ -95,7 +95,7 @@ def _conversation(m: "Machine", given: Mapping[str, Value], arguments: Arguments
     questions += [
         value
         for value in arguments.positional
-        if calls.is_prompt(m, value)
+        if following.is_prompt(m, value)
         or is_text(m.peek(value))
         or meaning(getattr(m.peek(value), "name", "")) is Meaning.QUESTION
     ]
@@ -112,7 +112,7 @@ def from_kept(m: "Machine", name: str, value: Value, site: Site) -> Sending | No
         return from_arguments(m, Arguments(site, [known]), False) if "messages" in known.entries else None
     if (
         isinstance(known, Items | Choice)
-        and (isinstance(known, Items) or calls.is_prompt(m, known))
+        and (isinstance(known, Items) or following.is_prompt(m, known))
         and _messages_in(m, known)
     ):
         opens = is_about_prompts(site) or meaning(name) is Meaning.HISTORY

@@ -12,7 +12,8 @@ from promptlint.clients.client import Call, Prepared, Sending, all_clients, send
 from promptlint.clients.triggers import Triggers
 from promptlint.clients.visibility import opaque
 from promptlint.config import Config
-from promptlint.flow import containers
+from promptlint.flow import containers, following
+from promptlint.flow.evidence import Judge
 from promptlint.flow.library.templates import own_template
 from promptlint.flow.machine import FUEL, OUT_OF_STEPS, STEPS, Exhausted
 from promptlint.flow.values import (
@@ -55,6 +56,7 @@ class Recorder:
         self.packages = frozenset(package for client in self.clients for package in client.packages)
         self.found: list[tuple[Assembled, tuple[ir.Stmt, ...]]] = []  # each with the functions that led to it
         self.returns_prompt = False
+        self.relays = False  # it hands its parameters to a function that sends them
         self._names = frozenset(name for client in self.clients for name in client.calls) | triggers.senders
         self._handed: set[Site] = set()
         self._prepared: list[Prepared] = []
@@ -122,6 +124,11 @@ class Recorder:
             return None
         self._handed.add(arguments.site)
         return any(_has_much_to_cache(each.request) for each, _ in self.found[count:])
+
+    def relayed(self, m: "Machine", arguments: Arguments) -> None:
+        judge = Judge(m, {})
+        prompts = [value for value in arguments.values() if following.is_prompt(m, value)] or arguments.values()[:1]
+        self.relays = self.relays or any(judge.of(value).parameters for value in (*prompts, *arguments.splats))
 
     def kept(self, m: "Machine", name: str, value: Value, site: Site) -> None:
         if not m.quiet:

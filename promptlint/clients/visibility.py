@@ -1,5 +1,7 @@
 """How much of a request can be seen from the function under evaluation, and whether its callers would show more."""
 
+from itertools import takewhile
+
 from promptlint.clients.client import Sending
 from promptlint.clients.messages import Draft
 from promptlint.flow.evidence import Evidence, Judge
@@ -66,7 +68,9 @@ class Visibility:
     @property
     def passes_on(self) -> bool:
         spoken = [draft for draft in self._drafts if draft.section != "tools"]
-        wholes = [self._judge.of(value) for draft in spoken if draft.size < _LABEL for value in draft.unknowns[:1]]
+        # What comes after a history is new in each turn anyway.
+        head = takewhile(lambda draft: draft.role != "history", spoken)
+        wholes = [self._judge.of(value) for draft in head if draft.size < _LABEL for value in draft.unknowns[:1]]
         if self.status == "opaque":
             wholes += map(self._judge.of, self._sending.hidden)
         if len(spoken) <= 2 or all(len(draft.pieces) <= 1 for draft in spoken):
@@ -77,6 +81,8 @@ class Visibility:
     def needs_callers(self) -> bool:
         if any(not hole.proven and hole.lifetime >= Lifetime.SESSION for hole in self._holes):
             return True  # a caller may turn its branch on
+        if not any(draft.size for draft in self._drafts if draft.section != "tools"):
+            return False
         after = 0
         for draft in reversed(self._drafts):
             after += _WORTH_A_LOOK * (draft.role == "history")

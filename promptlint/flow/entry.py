@@ -3,7 +3,7 @@
 import re
 from typing import TYPE_CHECKING
 
-from promptlint.flow import calls, classes, functions
+from promptlint.flow import classes, following, functions
 from promptlint.flow.scopes import Frame, Variables
 from promptlint.flow.values import Arguments, Birth, Closure, Item, Table, Unknown
 from promptlint.prompt import Kind, Lifetime
@@ -34,7 +34,7 @@ def unknown_arguments(m: "Machine", function: Closure) -> Variables:
         )
     variables: Variables = {}
     for parameter in node.parameters:
-        birth = calls.parameter_birth(m)
+        birth = Birth("parameter", m.context)
         if is_handler and "Depends" not in (parameter.default.source if parameter.default else ""):
             birth = Birth("parameter", m.context, Kind.DATA, Lifetime.REQUEST)
         annotation = (parameter.annotation, function.frame) if parameter.annotation else None
@@ -83,7 +83,7 @@ def run_root(m: "Machine", module: Module, definition: ir.Unparsed | None) -> No
     m.frame_is_script = definition is None or (definition.name == "main" and module.mask.count("main(") > 1)
     if definition is None:
         m.namespace(module).live = m.frame
-        goals = [at for at in calls.goals(m, module, 0, len(module.text)) if not module.outermost_function(at)]
+        goals = [at for at in following.goals(m, module, 0, len(module.text)) if not module.outermost_function(at)]
         m.frame.kept = module.dependencies(None).keep(goals)
         m.context = m.root.capped(Lifetime.PROCESS)
         m.execute(
@@ -103,7 +103,8 @@ def run_unbidden(m: "Machine", function: Closure) -> None:
     context = m.context.capped(Lifetime.SESSION) if definition.name in ("__init__", "__post_init__") else m.context
     if "cache" in functions.decorators_of(definition):
         context = context.capped(Lifetime.PROCESS)
-    result = m.at(context, lambda: functions.run(m, function, unknown_arguments(m, function)))
+    results = not following.gives_a_reply(m, definition)
+    result = m.at(context, lambda: functions.run(m, function, unknown_arguments(m, function), results=results))
     if (node := functions.lowered(function)) and node.is_generator:
         m.watcher.kept(m, f"{definition.name}()", result, definition)
 
@@ -113,7 +114,9 @@ def run_nested(m: "Machine", frame: Frame) -> None:
     for nested in list(frame.variables.values()):
         if isinstance(nested, Closure) and nested.frame is frame and nested.definition not in m.followed:
             definition = nested.definition
-            if calls.goals(m, frame.namespace.module, definition.start, definition.end) and functions.lowered(nested):
+            if following.goals(m, frame.namespace.module, definition.start, definition.end) and functions.lowered(
+                nested
+            ):
                 run_unbidden(m, nested)
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from promptlint.flow import calls, containers, entry, shortcuts
+from promptlint.flow import containers, entry, following, shortcuts
 from promptlint.flow.logic import overwrite
 from promptlint.flow.names import is_surely_a_question
 from promptlint.flow.scopes import Frame, Variables
@@ -15,6 +15,7 @@ from promptlint.flow.values import (
     MISSING,
     NONE,
     Arguments,
+    Birth,
     Choice,
     Closure,
     Const,
@@ -124,6 +125,10 @@ def invoke(m: "Machine", function: Closure, arguments: Arguments) -> Value:
     context = m.context.calling(Invocation(site, definition))
     if _CACHING.search(decorators_of(definition)):
         context = context.capped(Lifetime.SESSION if "property" in decorators_of(definition) else Lifetime.PROCESS)
+    if following.gives_a_reply(m, definition):
+        if not m.quiet:
+            m.at(context, lambda: run(m, function, variables, results=False))
+        return m.reply(site)
     changed = [name for name, value in variables.items() if not isinstance(m.peek(value), Const)]
     result = m.peek(m.at(context, lambda: run(m, function, variables, changed=changed)))
     if isinstance(result, Unknown):
@@ -148,7 +153,7 @@ def run(
     frame = Frame(around.namespace, around if around.position is None else around.namespace.around, m.context)
     frame.function, frame.variables = function, variables
     if isinstance(definition, ir.Unparsed) and (not results or definition.end - definition.start > _SHORT_FUNCTION):
-        goals = [*offsets, *([] if m.quiet else calls.goals(m, module, definition.start, definition.end))]
+        goals = [*offsets, *([] if m.quiet else following.goals(m, module, definition.start, definition.end))]
         nested = frame.parent is not None and "nonlocal " in definition.source
         frame.kept = (
             None if nested else module.dependencies(definition).keep(goals, [*changed, *_free_names(frame)], results)
@@ -244,5 +249,5 @@ def _labelled(m: "Machine", value: Value, parameter: ir.Parameter, function: Clo
             and 0 < len(known.value) < 500
             and module.mask.count(f"{function.definition.name}(") > 2
         ):
-            return Unknown(parameter.name, parameter, default=known, birth=calls.parameter_birth(m))
+            return Unknown(parameter.name, parameter, default=known, birth=Birth("parameter", m.context))
     return value

@@ -40,10 +40,6 @@ _MAX_CONSTRUCTIONS = 3
 _COUNTS_TURNS = frozenset(
     {"step", "steps", "turn", "turns", "iteration", "iterations", "round", "rounds", "calls", "requests"}
 )
-_WRITE = (
-    r"(?: *:[^=\n]+)? *(?:(=)[^=]|([-+])=)|(\.(?:append|extend|add|insert|update)\(|\[[^\n]*\] *=[^=])"
-    r"|(\.pop\(0|\.popleft\(|\[[^\n]*\] *\n)"
-)
 
 
 class FieldSpec(Native):
@@ -62,30 +58,12 @@ class Write(NamedTuple):
 
 
 def _writes(m: "Machine", cls: ClassValue, name: str) -> list[Write]:
-    found = []
-    for owner in classes.own_classes(m, cls):
-        module, body = owner.members.module, owner.definition
-        if module.mask.find(f"self.{name}", body.start, body.end) < 0:
-            continue
-        for use in re.compile(rf"self\.{name}\b(?:(?:, *self\.\w+)*{_WRITE})").finditer(
-            module.mask, body.start, body.end
-        ):
-            around, line_end = module.definitions_at(use.start()), module.mask.find("\n", use.end() - 1)
-            kind = ("assign", "count", "grow", "trim")[(use.lastindex or 1) - 1]
-            if kind == "assign" and re.search(rf"self\.{name}\[[^\]]*-", module.mask[use.end() - 1 : line_end]):
-                kind = "trim"
-            if kind == "trim" and use[4] and use[4][0] == "[" and not module.mask.endswith("del ", 0, use.start()):
-                continue
-            if body in around[:-1]:
-                found.append(
-                    Write(
-                        owner,
-                        around[around.index(body) + 1],
-                        Site(module, use.start(), use.start() + 5 + len(name)),
-                        kind,
-                    )
-                )
-    return found
+    owners = classes.own_classes(m, cls)
+    return [
+        Write(owner, *each)
+        for owner in owners
+        for each in owner.members.module.writes_in(owner.definition).get(name, ())
+    ]
 
 
 def attribute(m: "Machine", instance: Instance, name: str, site: Site) -> Value | None:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from promptlint.flow import calls, containers
+from promptlint.flow import containers, following
 from promptlint.flow.logic import overwrite, truth, undecided
 from promptlint.flow.names import names_a_prompt
 from promptlint.flow.scopes import Variables
@@ -78,7 +78,7 @@ def _own_variables(m: "Machine", node: ir.For) -> set[str] | None:
         return None
     assert isinstance(module, Module)
     if _LEAVES.search(module.mask, node.start, node.end) or (
-        not m.quiet and calls.goals(m, module, node.start, node.end)
+        not m.quiet and following.goals(m, module, node.start, node.end)
     ):
         return None
     written = module.dependencies(definition).written_in(node.start, node.end)
@@ -111,7 +111,7 @@ def while_loop(m: "Machine", node: ir.While) -> bool:
 
 
 def iterate(m: "Machine", target: ir.Expr, iterable: Site, value: Value, whole: Site, body: Callable[[], bool]) -> None:
-    items, sends = containers.elements(m, value, iterable), calls.may_send(m, whole, whole.end)
+    items, sends = containers.elements(m, value, iterable), following.may_send(m, whole, whole.end)
     if sends and len(items) > 1 and all(_is_plain_data(m.resolve(item.value)) for item in items):
         # One request for each of several constants is one request with a value that varies.
         items = [Item(Unknown("", iterable, default=items[0].value), spread=True)]
@@ -183,7 +183,7 @@ def _anticipate(m: "Machine", loop: Loop, whole: Site) -> None:
         elif old and not sign and loop.sends and not loop.retries and _takes_the_reply(code, name):
             birth = Birth("made", m.context, Kind.DATA, Lifetime.REQUEST, f"`{name}`, which each round replaces,")
             variables[name] = Unknown("", whole, birth=birth)
-    if m.quiet or (loop.over and not loop.sends and not calls.SENDING_NAME.search(code)):
+    if m.quiet or (loop.over and not loop.sends and not following.SENDING_NAME.search(code)):
         return
     loop.sends = True
     for name in dict.fromkeys(first or second for first, second in _GROWN.findall(code)):
@@ -250,7 +250,7 @@ def comprehension(m: "Machine", node: ir.Comprehension) -> Value:
         containers.merge(m, table, result, node)
         return table
 
-    if m.is_pending(source) and not calls.may_send(m, node, node.end) and ".append(" not in node.source:
+    if m.is_pending(source) and not following.may_send(m, node, node.end) and ".append(" not in node.source:
         return m.lazy(getattr(source, "name", ""), node, build, [source])
     return build()
 

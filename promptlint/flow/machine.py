@@ -1,10 +1,10 @@
 """The state of one evaluation, which starts at one function and shares nothing with any other."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple, Protocol, TypeVar
 
-from promptlint.flow import attributes, calls, containers, expressions, functions, statements, windows
+from promptlint.flow import Role, attributes, calls, containers, expressions, functions, statements, windows
 from promptlint.flow.logic import MAX_ALTERNATIVES, choose, decided
 from promptlint.flow.names import names_a_prompt
 from promptlint.flow.scopes import Frame, Namespace
@@ -76,6 +76,9 @@ class Watcher(Protocol):
         Returns whether the prompt among them has much to cache, or None if there is no prompt.
         """
 
+    def relayed(self, m: "Machine", arguments: Arguments) -> None:
+        """Values that show nothing new are given to a function that sends them as they are."""
+
     def kept(self, m: "Machine", name: str, value: Value, site: Site) -> None:
         """A value is stored in an attribute, or returned or yielded by a function, of that name."""
 
@@ -91,10 +94,12 @@ class Store(NamedTuple):
 
 
 class Machine:
-    def __init__(self, project: Project, watcher: Watcher, module: Module, wrappers: frozenset[str]) -> None:
+    def __init__(self, project: Project, watcher: Watcher, module: Module, wrappers: Mapping[str, Role]) -> None:
         self.project = project
         self.watcher = watcher
-        self.wrappers = wrappers  # names of the project's functions that are known to lead to a request
+        self.wrappers = frozenset(wrappers)  # the names of the project's functions that are known to deal with a prompt
+        self.senders = frozenset(name for name, role in wrappers.items() if role != "builds")
+        self.relays = frozenset(name for name, role in wrappers.items() if role == "relays")
         self.namespaces: dict[str, Namespace] = {}
         self.root = self.context = Context()
         self.steps = STEPS
@@ -132,6 +137,9 @@ class Machine:
 
     def call_method(self, receiver: Value, name: str, arguments: Arguments) -> Value:
         return self.call(self.attribute(receiver, name, arguments.site), arguments)
+
+    def expand(self, arguments: Arguments) -> Arguments:
+        return calls.expand(self, arguments)
 
     def elements(self, value: Value, site: Site) -> list[Item]:
         return containers.elements(self, value, site)
@@ -181,7 +189,9 @@ class Machine:
             self.steps += spare
             if isinstance(result, Unknown | Lazy) and not result.alias:
                 result.alias = value.alias
-            value.value = stand_in if _contains(result, value) else result
+            value.value = (
+                stand_in if isinstance(result, Lazy | Choice | Concat) and _contains(result, value) else result
+            )
             for effect in value.effects:
                 self.resolve(effect)
         return value
@@ -263,7 +273,8 @@ class Machine:
             self.records.append(record)
 
     def is_pending(self, value: Value) -> bool:
-        return any(type(each) is Lazy for each in self.options(value))
+        kind = type(value := self.peek(value))
+        return kind is Lazy or (kind is Choice and any(type(each) is Lazy for each in self.options(value)))
 
     def narrowed(self, entries: Iterable[Entry]) -> Context | None:
         """This context inside more conditions and loops; None if they contradict it."""
@@ -276,6 +287,11 @@ class Machine:
             elif outcome != entry.holds:
                 return None
         return context
+
+    def reply(self, site: Site) -> Unknown:
+        reply = self.made(Kind.DATA, Lifetime.REQUEST, "the model's reply", site)
+        reply.path = "reply"
+        return reply
 
     def made(self, kind: Kind, lifetime: Lifetime, description: str, site: Site, name: str = "") -> Unknown:
         """A value that comes into being here, such as a reading of the clock."""

@@ -3,7 +3,7 @@
 import re
 from typing import TYPE_CHECKING
 
-from promptlint.flow import calls, containers, conversations, windows
+from promptlint.flow import containers, conversations, following, windows
 from promptlint.flow.names import Meaning, looks_up, meaning, names_a_prompt, only_tidies, split, word_set
 from promptlint.flow.text import is_text
 from promptlint.flow.values import Arguments, Closure, Items, Lazy, Unknown, Value
@@ -81,7 +81,12 @@ def _is_opaque(m: "Machine", node: ir.Function, arguments: Arguments) -> bool:
         ]
         if any(meaning(label) is Meaning.QUESTION for label in labels):
             return True
-    if node.end - node.start < _SHORT or names_a_prompt(name) or name[:2] == "__" or calls.carries_prompt(m, arguments):
+    if (
+        node.end - node.start < _SHORT
+        or names_a_prompt(name)
+        or name[:2] == "__"
+        or following.carries_prompt(m, arguments)
+    ):
         return False
     if (
         depth

@@ -5,7 +5,17 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from promptlint.flow import attributes, calls, classes, container_methods, containers, expressions, functions, loops
+from promptlint.flow import (
+    attributes,
+    calls,
+    classes,
+    container_methods,
+    containers,
+    expressions,
+    following,
+    functions,
+    loops,
+)
 from promptlint.flow.logic import choose, overwrite, truth, undecided
 from promptlint.flow.operators import operate
 from promptlint.flow.scopes import Variables, bind_imports
@@ -232,7 +242,7 @@ def _try(m: "Machine", node: ir.Try) -> bool:
         return _fork(m, works, node.body, [], outer.inside(works))
     leaves = execute(m, node.body)
     for handler in node.handlers:
-        if handler and not m.quiet and not m.context.calls and calls.may_send(m, handler[0], handler[-1].end):
+        if handler and not m.quiet and not m.context.calls and following.may_send(m, handler[0], handler[-1].end):
             frame = m.frame.snapshot()
             frame.variables = {**frame.variables, **before}
             m.at(outer.inside(undecided(m, Unknown("", node))), partial(execute, m, handler), frame)

@@ -23,7 +23,11 @@ def lower(file: Outline, statement: ir.Unparsed) -> ir.Stmt:
     if not isinstance(line, cst.SimpleStatementLine):
         raise BadSyntax(file, statement.start, "invalid syntax")
     lowering = ExpressionLowering(file, statement.start)
-    body = [_simple(lowering, node, (file, statement.start, end)) for node in line.body]
+    body: list[ir.Stmt] = []
+    for node in line.body:
+        if body:
+            lowering.take(";")  # not all of a statement is lowered
+        body.append(_simple(lowering, node, (file, statement.start, end)))
     return body[0] if len(body) == 1 else ir.Group(file, statement.start, end, body)
 
 
@@ -96,8 +100,6 @@ class _Compound:
                 )
             case "match":
                 return self.match()
-            case "case":
-                raise BadSyntax(self.file, self.statement.start, "invalid syntax")
         start, colon, end = self.clauses[0]
         node = parse_statement(self.file, start, colon, after=": pass")
         lowering, body = ExpressionLowering(self.file, start), self.body(colon, end)
@@ -161,12 +163,13 @@ class _Compound:
         start, colon, end = self.clauses[0]
         subject = self.expression(start + len("match"), colon)
         rest: list[ir.Stmt] = []
-        for case in reversed(self.file.statements(colon + 1, end)):
+        for case in reversed(self.file.children(self.statement)):
             colon = self.file.colon(case.start, case.end) or case.start
             whole: Any = parse_statement(self.file, case.start, colon, before="match _:\n ", after=": pass")
             lowering, captures = ExpressionLowering(self.file, case.start + len("case")), list[ir.Stmt]()
             test = self.pattern_test(lowering, whole.cases[0].pattern, subject, captures)
             if whole.cases[0].guard:
+                lowering.take_word("if")
                 test = ir.Logical(self.file, case.start, colon, "and", test, lowering.expression(whole.cases[0].guard))
             rest = [*captures, ir.If(self.file, case.start, end, test, self.body(colon, case.end), rest)]
         return ir.Group(*self.at, rest)

@@ -12,6 +12,7 @@ from promptlint.prompt import Span
 from promptlint.source import ir
 from promptlint.source.outline import COMPOUND, Outline
 from promptlint.source.slicing import Dependencies
+from promptlint.source.writes import Write, find_writes
 
 Bindings = dict[str, list[ir.Unparsed]]
 SHORT_FILE_LINES = 60
@@ -38,6 +39,8 @@ class Module(Outline):
         self._children: dict[int, list[ir.Unparsed]] = {}
         self._bindings: dict[int, Bindings] = {}
         self._spans: dict[tuple[int, int], Span] = {}
+        self._offsets: dict[str, list[int]] = {}
+        self._writes: dict[ir.Unparsed, dict[str, list[Write]]] = {}
         self._matches: dict[re.Pattern[str], list[re.Match[str]]] = {}
         self._dependencies: dict[ir.Unparsed | None, Dependencies] = {}
         self._errors = set() if errors is None else errors
@@ -117,6 +120,20 @@ class Module(Outline):
             found = list(pattern.finditer(self.text))
             self._matches[pattern] = [each for each in found if self._is_code(each.start())]
         return self._matches[pattern]
+
+    def offsets_of(self, name: str) -> list[int]:
+        if name not in self._offsets:
+            found = re.finditer(rf"{name}\b", self.mask) if f" {name} ".encode() in self.vocabulary else ()
+            self._offsets[name] = [
+                each.start() for each in found if not WORD.match(self.mask, max(each.start() - 1, 0), each.start())
+            ]
+        return self._offsets[name]
+
+    def writes_in(self, cls: ir.Unparsed) -> dict[str, list[Write]]:
+        """Where the methods of a class change each attribute of `self`."""
+        if cls not in self._writes:
+            self._writes[cls] = find_writes(self, cls)
+        return self._writes[cls]
 
     def _is_code(self, offset: int) -> bool:
         if self.text[offset] in "\"'":

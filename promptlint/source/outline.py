@@ -88,14 +88,14 @@ class Outline(Document):
             at = close + 1
         return at
 
-    def statements(self, start: int, end: int) -> list[Unparsed]:
+    def statements(self, start: int, end: int, of_match: bool = False) -> list[Unparsed]:
         """The statements of one block, given from after its colon."""
         found: list[Unparsed] = []
         decorated = False
         for at in self._logical_lines(start, end):
             opener = _OPENER.match(self.mask, at)
             keyword = (opener[1] or opener[3] or opener[4]) if opener else ""
-            if keyword in ("match", "case") and not self._opens_block(at, end, keyword):
+            if (keyword == "case" and not of_match) or (keyword == "match" and not self._opens_match(at, end)):
                 keyword = ""
             if found and (decorated or keyword in _CONTINUATIONS):
                 found[-1].heads.append(at)
@@ -122,11 +122,11 @@ class Outline(Document):
             if depth <= 0:
                 yield previous
 
-    def _opens_block(self, start: int, end: int, keyword: str) -> bool:
+    def _opens_match(self, start: int, end: int) -> bool:
         colon = self.colon(start, end)
-        if colon is None or self.mask[start + len(keyword) : colon].lstrip()[:1] in ("", "=", "."):
+        if colon is None or self.mask[start + len("match") : colon].lstrip()[:1] in ("", "=", "."):
             return False
-        return keyword == "case" or bool(_LINE_END.match(self.mask, colon + 1))
+        return bool(_LINE_END.match(self.mask, colon + 1))
 
     def colon(self, start: int, end: int) -> int | None:
         """The colon that ends the clause header at `start`."""
@@ -151,4 +151,4 @@ class Outline(Document):
     def children(self, statement: Unparsed) -> list[Unparsed]:
         """The statements directly inside a compound statement, over all its clauses."""
         blocks = [(colon + 1, end) for _, colon, end in self.clauses(statement) if colon is not None]
-        return [child for start, end in blocks for child in self.statements(start, end)]
+        return [child for start, end in blocks for child in self.statements(start, end, statement.keyword == "match")]

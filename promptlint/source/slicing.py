@@ -23,7 +23,7 @@ _NOISE = re.compile(
 )
 _LIST_METHOD = re.compile(r"((?:self\.)?\w+)[\w.\[\]\"-]*\.(?:append|extend|insert|add|update|sort)\(")
 _BARE_CALL = re.compile(r"(?:await )?(\w+)\(")
-_JUMP = re.compile(r"(?:return|raise|break|continue)\b")
+_JUMP = re.compile(r"(?:return|break|continue)\b")
 _KEYWORDS = frozenset({"self", "if", "else", "for", "in", "is", "not", "and", "or", "None", "True", "False", "await"})
 
 
@@ -43,6 +43,7 @@ class Dependencies:
     def __init__(self, module: Outline, body: Iterable[Unparsed]) -> None:
         self._module = module
         self._nodes: list[_Node] = []
+        self._slices: dict[tuple[frozenset[int], frozenset[str], bool], frozenset[int]] = {}
         self._aliases: dict[str, set[str]] = {}
         for statement in body:
             self._add(statement, None)
@@ -53,21 +54,32 @@ class Dependencies:
 
     def keep(self, offsets: Iterable[int] = (), changed: Iterable[str] = (), results: bool = False) -> frozenset[int]:
         """The starts of the statements needed for those at `offsets`, for what is `changed`, and for results."""
-        places, mask = sorted(offsets), self._module.mask
-        if "self" in (changed := set(changed)):
+        key = (
+            frozenset(offsets),
+            frozenset(name for name in changed if name in self._writers or name == "self"),
+            results,
+        )
+        if key not in self._slices:
+            self._slices[key] = self._closure(self._goals(sorted(key[0]), key[1], results))
+        return self._slices[key]
+
+    def _goals(self, offsets: list[int], changed: frozenset[str], results: bool) -> list[_Node]:
+        if "self" in changed:
             changed |= {"super", "setattr", *(name for name in self._writers if name.startswith("self."))}
-        todo = [node for name in changed for node in self._writers.get(name, ()) if node.stores or "." in name]
+        found = [node for name in changed for node in self._writers.get(name, ()) if node.stores or "." in name]
         for node in self._nodes:
             gives = results and (node.statement.keyword == "return" or "yield" in node.reads)
-            if gives or any(bisect_left(places, start) < bisect_left(places, end) for start, end in node.own_text):
-                todo.append(node)
-        last = max((_reach(node) for node in todo), default=0)
-        jumps = [
-            node for node in self._nodes if node.statement.start < last and _JUMP.match(mask, node.statement.start)
-        ]
+            if gives or any(bisect_left(offsets, start) < bisect_left(offsets, end) for start, end in node.own_text):
+                found.append(node)
+        return found
+
+    def _closure(self, todo: list[_Node]) -> frozenset[int]:
+        last, reach = max((node.statement.start for node in todo), default=0), max(map(_reach, todo), default=0)
+        for node in self._nodes:
+            if node.parent and node.statement.start < last and _JUMP.match(self._module.mask, node.statement.start):
+                todo.append(node.parent)
         kept: set[int] = set()
         needed: set[str] = set()
-        todo += [node.parent for node in jumps if node.parent and node.statement.keyword != "raise"]
         while todo:
             node = todo.pop()
             if node.statement.start not in kept:
@@ -77,7 +89,7 @@ class Dependencies:
                     todo += (each for each in self._writers[name] if each.statement.name not in ("", name))
                 for name in node.reads - needed:
                     needed.add(name)
-                    todo += (writer for writer in self._writers.get(name, ()) if writer.statement.start < last)
+                    todo += (writer for writer in self._writers.get(name, ()) if writer.statement.start < reach)
         return frozenset(kept)
 
     def written_in(self, start: int, end: int) -> set[str]:
@@ -102,6 +114,7 @@ class Dependencies:
         self._nodes.append(node)
         node.reads = self._names(start, end)
         if statement.keyword in ("raise", "assert", "pass") or _NOISE.match(module.mask, start, end):
+            self._changes_in_passing(node, start, end)
             return
         if statement.name:
             # `@agent.instructions` changes `agent`.

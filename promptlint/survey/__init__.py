@@ -10,12 +10,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from promptlint.config import Config
+from promptlint.flow import Role
 from promptlint.prompt import FileError, Survey
 from promptlint.source.files import ProjectFiles
 from promptlint.survey.outcome import Outcome, Root, best_views
 from promptlint.survey.run import Run
 from promptlint.survey.store import Store, Task
 
+Wrappers = dict[str, Role]
 MAX_WAVES = 5
 _WAVES_FOR_EVIDENCE = 2  # how far out we go for a prompt that is already seen, to learn more about its values
 _MARKERS = (b"cache_control", b"cachePoint", b"prompt_cache_breakpoint")
@@ -31,12 +33,12 @@ def survey(
 ) -> Survey:
     with _deep_and_unswept():
         run = Run(files, config, Store(files.root, config) if use_cache else None, workers)
-        wrappers = {Root(path, start): frozenset[str]() for path, scan in run.scans.items() for start in scan.roots}
+        wrappers = {Root(path, start): Wrappers() for path, scan in run.scans.items() for start in scan.roots}
         outcomes: dict[Root, Outcome] = {}
         todo = set(wrappers)
         with run:
             for wave in range(MAX_WAVES):
-                tasks = [Task(root, tuple(sorted(wrappers[root]))) for root in sorted(todo)]
+                tasks = [Task(root, tuple(sorted(wrappers[root].items()))) for root in sorted(todo)]
                 for task, outcome in run.evaluate(tasks):
                     outcomes[task.root] = outcome
                     if on_progress:
@@ -50,7 +52,7 @@ def survey(
 
 
 def _next_wave(
-    tasks: list[Task], outcomes: dict[Root, Outcome], wrappers: dict[Root, frozenset[str]], for_evidence: bool
+    tasks: list[Task], outcomes: dict[Root, Outcome], wrappers: dict[Root, Wrappers], for_evidence: bool
 ) -> set[Root]:
     """The callers that have not yet been evaluated through the function they call."""
     todo, before = set(), dict(wrappers)
@@ -62,7 +64,11 @@ def _next_wave(
                 caller in outcomes and not outcome.passes_on and task.root in outcomes[caller].entered
             )
             if not reached and outcome.name not in before.get(caller, ()):
-                wrappers[caller] = wrappers.get(caller, frozenset()).union(task.wrappers, [outcome.name])
+                wrappers[caller] = {
+                    **wrappers.get(caller, {}),
+                    **dict(task.wrappers),
+                    outcome.name: outcome.role if for_evidence else "relays",
+                }
                 todo.add(caller)
     return todo
 

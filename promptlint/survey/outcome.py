@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from promptlint.flow import Role
 from promptlint.prompt import Hole, Lifetime, Request, Span, Text
 
 _HISTORY = Span("\uffff", 0, 0, 0, 0)
@@ -26,7 +27,8 @@ class Found(Struct, frozen=True, array_like=True):
 class Outcome(Struct, frozen=True, array_like=True):
     found: tuple[Found, ...] = ()
     name: str = ""  # what callers call it
-    passes_on: bool = False  # it sends what it is given
+    role: Role = "builds"
+    passes_on: bool = False  # a whole message is one of its parameters
     callers: tuple[Root, ...] = ()  # empty where they could tell us nothing more
     entered: tuple[Root, ...] = ()
     errors: tuple[tuple[str, int, str], ...] = ()  # statements that could not be parsed: path, offset, message

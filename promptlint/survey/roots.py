@@ -8,7 +8,7 @@ from promptlint.clients.recorder import Recorder
 from promptlint.clients.triggers import Triggers
 from promptlint.clients.visibility import opaque
 from promptlint.config import Config
-from promptlint.flow import classes, entry
+from promptlint.flow import Role, classes, entry
 from promptlint.flow.machine import FUEL, OUT_OF_STEPS, STEPS, Exhausted, Machine
 from promptlint.source import ir
 from promptlint.source.module import Module
@@ -25,7 +25,7 @@ def root_at(module: Module, offset: int) -> Root:
     return Root(module.path, definition.start if definition else -1)
 
 
-def evaluate(project: Project, config: Config, triggers: Triggers, root: Root, wrappers: frozenset[str]) -> Outcome:
+def evaluate(project: Project, config: Config, triggers: Triggers, root: Root, wrappers: dict[str, Role]) -> Outcome:
     module = project.module(root.path)
     assert module is not None
     definition = module.outermost_function(root.start) if root.start >= 0 else None
@@ -47,7 +47,8 @@ def evaluate(project: Project, config: Config, triggers: Triggers, root: Root, w
         request = opaque(Site(module, at, at + 1), lost)
         if root_at(module, at) == root and all(each.span.line != request.span.line for each in found):
             found[request] = Found(request, ())
-    passes_on = any(each.passes_on and not each.request.assumed for each in seen)
+    passes_on = recorder.relays or any(each.passes_on and not each.request.assumed for each in seen)
+    sends = recorder.relays or not all(each.request.assumed for each in seen)
     is_open = recorder.returns_prompt or any(each.needs_callers for each in seen)
     m.fuel, m.steps = FUEL, STEPS
     callers = sorted(set(_callers(m, module, definition))) if definition and (passes_on or is_open) else []
@@ -56,6 +57,7 @@ def evaluate(project: Project, config: Config, triggers: Triggers, root: Root, w
     return Outcome(
         tuple(found.values()),
         name,
+        "builds" if recorder.returns_prompt or not sends else "sends" if is_open else "relays",
         passes_on,
         tuple(callers[:MAX_CALLERS]),
         entered,

@@ -90,7 +90,7 @@ class Run:
         from promptlint.survey import roots
 
         self._project.forget_questions()
-        outcome = roots.evaluate(self._project, self._config, self._triggers, task.root, frozenset(task.wrappers))
+        outcome = roots.evaluate(self._project, self._config, self._triggers, task.root, dict(task.wrappers))
         gc.collect(0)
         return msgspec.msgpack.encode(outcome), self._project.answers_given() if self._store else []
 

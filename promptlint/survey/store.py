@@ -14,6 +14,7 @@ from msgspec import Struct
 import promptlint
 from promptlint.atomic import write_atomically
 from promptlint.config import Config
+from promptlint.flow import Role
 from promptlint.source.project import Answer, Question
 from promptlint.survey.outcome import Root
 
@@ -31,7 +32,7 @@ class Scan(Struct, frozen=True, array_like=True):
 
 class Task(Struct, frozen=True, array_like=True):
     root: Root
-    wrappers: tuple[str, ...]  # the functions that are known to lead to a request
+    wrappers: tuple[tuple[str, Role], ...]  # the functions that are known to deal with a prompt
 
 
 class Result(Struct, frozen=True, array_like=True):

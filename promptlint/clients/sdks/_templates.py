@@ -5,12 +5,12 @@ from msgspec.structs import replace
 
 from promptlint.clients.client import Prepared, Sending, send, unpacked
 from promptlint.clients.sdks._conversations import computed, known_length
-from promptlint.flow import calls, containers, strings, windows
+from promptlint.flow import containers, strings, windows
 from promptlint.flow.library.templates import render_jinja
 from promptlint.flow.machine import Machine
 from promptlint.flow.names import Meaning, meaning
 from promptlint.flow.text import is_text, literal
-from promptlint.flow.values import NONE, Arguments, Const, Item, Items, Native, Table, Unknown, Value, Window
+from promptlint.flow.values import NONE, Arguments, Birth, Const, Item, Items, Native, Table, Unknown, Value, Window
 from promptlint.prompt import Kind, Lifetime
 from promptlint.source.site import Site
 
@@ -28,7 +28,7 @@ class Unseen(Native):
             return None
         if name in _RETRIEVED:
             return m.made(Kind.DATA, Lifetime.REQUEST, "the retrieved text", site, name)
-        return self.made.setdefault(name, Unknown(name, site, birth=calls.parameter_birth(m)))
+        return self.made.setdefault(name, Unknown(name, site, birth=Birth("parameter", m.context)))
 
 
 class Sole(Native):
