@@ -9,7 +9,7 @@ from promptlint.clients.holes import judge_for, parts_of
 from promptlint.clients.messages import Draft, Reader, with_transcript
 from promptlint.clients.visibility import Visibility
 from promptlint.config import Config
-from promptlint.flow.evidence import Judge
+from promptlint.flow.judge import Judge
 from promptlint.flow.text import literal
 from promptlint.flow.values import Const
 from promptlint.flow.worlds import World, worlds
@@ -59,7 +59,9 @@ def _drafts(world: World, judge: Judge, sending: Sending) -> list[Draft]:
         for draft in (*tools.drafts, *with_transcript(judge, reader.drafts))
         if draft.pieces or draft.history or draft.marks
     ]
-    if sending.history_follows and all(draft.section != "messages" for draft in drafts):
+    if sending.hidden and not sending.messages:
+        drafts.append(Draft("messages", "history", sending.site))  # they must be among the hidden arguments
+    elif sending.history_follows and all(draft.section != "messages" for draft in drafts):
         instructs = any(judge.of(value).kind is Kind.INSTRUCTIONS for draft in drafts for value in draft.unknowns)
         if instructs or sum(draft.size for draft in drafts) >= _NOTICE:
             drafts.append(Draft("messages", "history", sending.site))
@@ -102,17 +104,17 @@ def _request(world: World, judge: Judge, sending: Sending, drafts: list[Draft], 
 def _block(world: World, judge: Judge, draft: Draft, config: Config) -> Block:
     marked, span = tuple(markers.describe(world, judge, mark) for mark in draft.marks), draft.site.span
     if draft.role != "history":
-        parts = parts_of(judge, draft.pieces, draft.site, config.samples, draft.role in ("system", "developer"))
+        parts = parts_of(judge, draft.pieces, draft.site, config.samples, draft.role or draft.section)
         return Block(draft.section, draft.role, parts, span, draft.continues, marked)
     hole = Hole(Origin(Kind.HISTORY, "the conversation so far", span), Lifetime.SESSION, span)
-    rewrites = {each.span: each for each in history.rewrites(judge, draft)} if draft.history else {}
+    rewrites = history.rewrites(judge, draft) if draft.history else ()
     # Which of its messages are marked can't be seen, so those that don't repeat count as one.
     marked = (
         tuple({each.span: each for each in marked if each.repeats}.values())
         or marked[:1]
         or markers.set_in_place(judge)
     )
-    return Block("messages", "history", (hole,), span, markers=marked, rewrites=tuple(rewrites.values()))
+    return Block("messages", "history", (hole,), span, markers=marked, rewrites=rewrites)
 
 
 def _model(world: World, sending: Sending) -> str | None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from promptlint.clients.client import Sending, Trigger
 from promptlint.clients.messages import role_of
 from promptlint.flow import containers, following
-from promptlint.flow.names import Meaning, meaning, names_a_system_prompt, split, summarises
+from promptlint.flow.names import Meaning, meaning, names_a_prompt, names_a_system_prompt, split, summarises
 from promptlint.flow.text import is_text
 from promptlint.flow.values import Arguments, Choice, Const, Item, Items, Table, Value
 from promptlint.source import ir
@@ -38,7 +38,8 @@ TRIGGERS = (
     Trigger("instructions", r"instructions=(?!None)"),
     Trigger("prompt_cache_key", r"""["']?prompt_cache_key["']?[:=\]]"""),
 )
-_OPENING_WORDS = frozenset({"prompt", "prompts", "system", "instructions", "init", "initial", "reset", "start"})
+_OPENS_A_CONVERSATION = re.compile(r"prompt|instructions|init|reset|start|(?:get|build|make|create|render)_\w*system")
+_COMES_FIRST = re.compile(r"\.insert\(0|\[0\] =|^\s*[\w.]*system\w* *=")
 _CONVERSATIONAL = (b"istory", b"onversation", b"ession", b"chat_log", b" turn ")
 
 
@@ -46,12 +47,13 @@ def _is_conversational(site: Site) -> bool:
     return isinstance(site.file, Module) and any(word in site.file.vocabulary for word in _CONVERSATIONAL)
 
 
-def _messages_in(m: "Machine", value: Value) -> bool:
+def _roles_in(m: "Machine", value: Value) -> set[str]:
+    """The roles that show a list to be a prompt."""
     lists = (each for each in m.options(value, work_out=True) if isinstance(each, Items))
     firsts = (item.value for items in lists for item in items.items[:6] if not item.spread)
     messages = (message for first in firsts for message in m.options(first, work_out=_may_be_message(m, first)))
     roles = (role_of(m, message) for message in messages)
-    return any(role in ("system", "developer", "user") for role in roles)
+    return {"system", "developer", "user"}.intersection(roles)
 
 
 def _may_be_message(m: "Machine", value: Value) -> bool:
@@ -66,7 +68,7 @@ def from_arguments(m: "Machine", arguments: Arguments, surely_sent: bool) -> Sen
             given = {str(key): entry for key, entry in body.entries.items()} | given
     system = next((value for name, value in given.items() if names_a_system_prompt(name)), None)
     others = [value for value in (*given.values(), *arguments.positional) if value is not system]
-    messages = next((value for value in others if following.is_prompt(m, value) and _messages_in(m, value)), None)
+    messages = next((value for value in others if following.is_prompt(m, value) and _roles_in(m, value)), None)
     if messages is None and system is None and not surely_sent:
         return None
     return Sending(
@@ -106,25 +108,30 @@ def _conversation(m: "Machine", given: Mapping[str, Value], arguments: Arguments
 def from_kept(m: "Machine", name: str, value: Value, site: Site) -> Sending | None:
     """The prompt in a value that is returned, yielded or stored under this name."""
     known, follows = m.peek(value), _is_conversational(site)
-    if summarises(name) and isinstance(known, Items | Choice) and not is_about_prompts(site):
-        return None  # a shortened history, which is kept for many turns
     if isinstance(known, Table):
         return from_arguments(m, Arguments(site, [known]), False) if "messages" in known.entries else None
-    if (
-        isinstance(known, Items | Choice)
-        and (isinstance(known, Items) or following.is_prompt(m, known))
-        and _messages_in(m, known)
-    ):
-        opens = is_about_prompts(site) or meaning(name) is Meaning.HISTORY
-        is_yielded = isinstance(site, ir.Unparsed)
+    if isinstance(known, Items) or (isinstance(known, Choice) and following.is_prompt(m, known)):
         return (
-            Sending(site=site, messages=value, assumed=True, history_follows=follows and opens)
-            if opens or not is_yielded
-            else None
+            _from_kept_list(m, name, value, site)
+            if _roles_in(m, known)
+            else _from_kept_text(name, value, site, follows)
         )
-    if names_a_system_prompt(name) and name[0] != "[" and split(name) != ("instructions",) and not _is_empty(m, known):
-        return Sending(site=site, system=value, assumed=True, history_follows=follows)
-    return None
+    return None if _is_empty(m, known) else _from_kept_text(name, value, site, follows)
+
+
+def _from_kept_list(m: "Machine", name: str, value: Value, site: Site) -> Sending | None:
+    opens = is_about_prompts(site) or meaning(name) is Meaning.HISTORY
+    is_yielded, has_system = isinstance(site, ir.Unparsed), _roles_in(m, value) != {"user"}
+    if not opens and (is_yielded or summarises(name) or not (has_system or names_a_prompt(name))):
+        return None  # tool results, a shortened history, or a message for the end of a conversation
+    return Sending(site=site, messages=value, assumed=True, history_follows=opens and _is_conversational(site))
+
+
+def _from_kept_text(name: str, value: Value, site: Site, follows: bool) -> Sending | None:
+    if not names_a_system_prompt(name) or name[0] == "[" or split(name) == ("instructions",):
+        return None
+    is_notice = name.endswith("message") and not site.source.startswith("self.")
+    return Sending(site=site, system=value, assumed=True, history_follows=follows and not is_notice)
 
 
 def from_lone_message(m: "Machine", message: Value, site: Site) -> Sending | None:
@@ -137,10 +144,5 @@ def from_lone_message(m: "Machine", message: Value, site: Site) -> Sending | Non
 
 def is_about_prompts(site: Site) -> bool:
     """Tool results and notices get the role `system` too, but they come at the end of a conversation."""
-    words = split(site.span.scope.rpartition(".")[2])
     line = site.file.text[site.file.text.rfind("\n", 0, site.start) + 1 : site.start]
-    return (
-        not _OPENING_WORDS.isdisjoint(words)
-        or bool(re.search(r"\.insert\(0|\[0\] =", line))
-        or "system" in line.partition("=")[0]
-    )
+    return bool(_OPENS_A_CONVERSATION.search(site.span.scope.rpartition(".")[2]) or _COMES_FIRST.search(line))

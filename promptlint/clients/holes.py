@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from promptlint.clients.messages import Draft
 from promptlint.flow import windows
-from promptlint.flow.evidence import Evidence, Judge
+from promptlint.flow.evidence import Evidence
+from promptlint.flow.judge import Judge
 from promptlint.flow.names import Meaning, meaning
 from promptlint.flow.text import literal
 from promptlint.flow.values import Const, Loop, Unknown
@@ -12,6 +13,7 @@ from promptlint.flow.worlds import Gap, Piece
 from promptlint.prompt import Hole, Kind, Lifetime, Origin, Part, Span, Step, Text
 from promptlint.source.site import Site
 
+_LABEL = 40  # characters; a message with less text than this is all its value's
 _ORDERS = {
     Kind.SET_ORDER: ("the order of a set", Lifetime.PROCESS),
     Kind.LISTING_ORDER: ("the order of a directory listing", Lifetime.PROCESS),
@@ -23,38 +25,29 @@ _ORDERS = {
 def judge_for(first: Judge, drafts: Sequence[Draft]) -> Judge:
     """A judge that knows what the shape of the request says about its values."""
     gaps = [(draft, value, first.of(value)) for draft in drafts for value in draft.unknowns]
-    sources = [
-        item.value if item.spread else next((e.over for e in item.entries if isinstance(e, Loop)), None)
-        for draft in drafts
-        for item in draft.history
-    ]
-    histories = [first.of(source) for source in sources if source]
+    history = next((draft for draft in drafts if draft.role == "history"), None)
+    question = [(value, found) for draft, value, found in gaps if draft is drafts[-1] and draft.role in ("user", "")]
     varying: set[Unknown] = set()
-    last = drafts[-1] if drafts else None
-    question = [(value, found) for draft, value, found in gaps if draft is last and draft.role in ("user", "")]
-    if last and len(question) == 1 and last.size < 40:
+    if len(question) == 1 and drafts[-1].size < _LABEL:
         varying = _suspects(*question[0], surely=True)
     elif (
-        any(draft.section == "messages" for draft in drafts)
-        and all(draft.role != "history" for draft in drafts)
-        and all(found.lifetime < Lifetime.REQUEST for *_, found in gaps)
+        not history
+        and drafts
+        and drafts[-1].section == "messages"
+        and all(each.lifetime < Lifetime.REQUEST for *_, each in gaps)
     ):
         # Something must vary, or the request would be pointless: at the latest, the last value that can.
-        open_ = [
-            (value, found)
-            for draft, value, found in gaps
-            if found.candidates
-            or (
-                draft.role == "user"
-                and not found.parameters
-                and found.lifetime is Lifetime.UNKNOWN
-                and found.kind is Kind.UNKNOWN
-                and meaning(value.name) is not Meaning.IDENTITY
-            )
+        able = [
+            (value, found) for draft, value, found in gaps if found.candidates or _is_unexplained(draft, value, found)
         ]
-        varying = _suspects(*open_[-1]) if open_ else set()
-    sending = _sending_loop(first, [found for *_, found in gaps], histories)
+        varying = _suspects(*able[-1]) if able else set()
+    sending = _sending_loop(first, [found for *_, found in gaps], history)
     return Judge(first.m, first.declared, frozenset(varying), sending) if varying or sending else first
+
+
+def _is_unexplained(draft: Draft, value: Unknown, found: Evidence) -> bool:
+    has_no_evidence = found.lifetime is Lifetime.UNKNOWN and found.kind is Kind.UNKNOWN and not found.parameters
+    return draft.role == "user" and has_no_evidence and meaning(value.name) is not Meaning.IDENTITY
 
 
 def _suspects(value: Unknown, found: Evidence, surely: bool = False) -> set[Unknown]:
@@ -67,40 +60,39 @@ def _suspects(value: Unknown, found: Evidence, surely: bool = False) -> set[Unkn
     return {value} if found.candidates or surely else set()
 
 
-def _sending_loop(judge: Judge, gaps: list[Evidence], histories: list[Evidence]) -> Loop | None:
+def _sending_loop(judge: Judge, gaps: list[Evidence], history: Draft | None) -> Loop | None:
     """The innermost loop whose rounds send different requests, unless the conversation is older than it."""
-    carried = [
-        source.birth.loop if source.birth and source.birth.cause == "earlier" else None
-        for found in histories
-        for source in found.histories or [found.source]
-        if source
-    ]
-    if None in carried:
-        return None
-    for loop in reversed(judge.context.loops):
-        made_inside = (
-            found
-            for found in gaps
-            if found.lifetime is Lifetime.REQUEST
-            and found.source
-            and found.source.birth
-            and loop in found.source.birth.context.loops
+    carried: list[Loop | None] = []
+    for item in history.history[:1] if history else ():
+        lists = (
+            [item.value]
+            if item.spread
+            else [each.over for each in item.entries if isinstance(each, Loop) and each.over][:1]
         )
-        if not loop.retries and (
-            loop in carried or any(loop in found.loops for found in gaps) or next(made_inside, None)
-        ):
+        for found in map(judge.of, lists):
+            births = [source.birth for source in found.histories if not source.made_of] or [None]
+            carried += [birth.loop if birth and birth.cause == "earlier" else None for birth in births]
+    if None in carried and not any(carried):
+        return None
+    fresh = [found.source.birth for found in gaps if found.lifetime is Lifetime.REQUEST and found.source]
+    for loop in reversed(judge.context.loops):
+        varies = any(loop in found.loops for found in gaps) or any(
+            birth and loop in birth.context.loops for birth in fresh
+        )
+        if not loop.retries and (loop in carried or varies):
             return loop
     return None
 
 
 def parts_of(
-    judge: Judge, pieces: Sequence[Piece], site: Site, samples: Mapping[str, str], instructs: bool = False
+    judge: Judge, pieces: Sequence[Piece], site: Site, samples: Mapping[str, str], role: str = "user"
 ) -> tuple[Part, ...]:
-    """`instructs` says that the pieces are a whole system prompt."""
     parts: list[Part] = []
     for piece in pieces:
         if not isinstance(piece, Const):
-            parts += filter(None, [_hole(judge, piece, site, samples, instructs and len(pieces) == 1)])
+            parts += filter(
+                None, [_hole(judge, piece, site, samples, role if len(pieces) == 1 or role == "tools" else "")]
+            )
         elif text := str(piece.value).encode(errors="replace").decode():
             span, last = piece.site.span if piece.site else None, parts[-1] if parts else None
             # Separators and the pieces of one line have no place of their own.
@@ -125,7 +117,8 @@ def _stops(gap: Gap) -> list[Step]:
     return list(dict.fromkeys(steps))
 
 
-def _hole(judge: Judge, gap: Gap, site: Site, samples: Mapping[str, str], instructs: bool) -> Hole | None:
+def _hole(judge: Judge, gap: Gap, site: Site, samples: Mapping[str, str], whole: str) -> Hole | None:
+    """`whole` is the role of the block if the gap is all of it, or "tools" anywhere in a tool."""
     value = gap.value
     if isinstance(value, Loop):
         assert value.order and value.order_context
@@ -148,8 +141,10 @@ def _hole(judge: Judge, gap: Gap, site: Site, samples: Mapping[str, str], instru
     source, kind = found.source or value, found.kind
     if kind is Kind.UNKNOWN and found.lifetime >= Lifetime.SESSION:
         kind = Kind.DATA
-    elif instructs and found.lifetime <= Lifetime.UNKNOWN:
+    elif whole in ("system", "developer") and found.lifetime <= Lifetime.UNKNOWN:
         kind = Kind.INSTRUCTIONS
+    if whole == "tools" and kind is Kind.DATA and not found.from_question:
+        found = found.at_most(Lifetime.SESSION)  # tools that come with a request are mostly those of the last one
     name = value.alias or value.name or source.name
     sample = next((samples[each] for each in (name, value.name, source.name) if each in samples), None)
     if sample is None and value.default and found.lifetime is Lifetime.REQUEST:

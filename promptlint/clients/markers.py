@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 from promptlint.clients.client import Sending
 from promptlint.clients.messages import DIALECTS, Mark, field_of
 from promptlint.flow import containers
-from promptlint.flow.evidence import NOTHING, Judge
+from promptlint.flow.evidence import NOTHING
+from promptlint.flow.judge import Judge
 from promptlint.flow.text import literal
 from promptlint.flow.values import MISSING, Choice, Const, Guard, Instance, Items, Loop, Table, Unknown, Value
 from promptlint.flow.worlds import World

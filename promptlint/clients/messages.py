@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from promptlint.flow.evidence import Judge
+from promptlint.flow.judge import Judge
 from promptlint.flow.names import Meaning, meaning, split
 from promptlint.flow.text import dump, literal
 from promptlint.flow.values import (
@@ -161,7 +161,7 @@ class Reader:
             else field_of(self.m, message, "content", "parts", "blocks", "text")
         )
         if content is None and isinstance(message, Table | Instance):
-            content = Unknown("", message.site, (message,))
+            content = Unknown("", message.site)
         where = (
             message.sites.get("content", message.site) if isinstance(message, Table) else getattr(message, "site", None)
         )

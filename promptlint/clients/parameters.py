@@ -9,13 +9,14 @@ from msgspec.structs import replace
 from promptlint.clients.client import Sending
 from promptlint.clients.holes import parts_of
 from promptlint.flow import containers
-from promptlint.flow.evidence import Judge
+from promptlint.flow.judge import Judge
 from promptlint.flow.text import dump
 from promptlint.flow.values import Choice, Const, Guard, Items, Table, Unknown, Value
-from promptlint.flow.worlds import Gap, World
-from promptlint.prompt import Hole, Kind, Lifetime, Parameter, Part
+from promptlint.flow.worlds import Gap, Piece, World
+from promptlint.prompt import Hole, Kind, Lifetime, Origin, Parameter, Part
 from promptlint.source.site import Site
 
+_MAX_ALTERNATIVES = 8
 _NESTED = {"extra_body": "", "extra_headers": "header.", "headers": "header.", "default_headers": "header."}
 _DOTTED = frozenset({"prompt_cache_options", "reasoning", "thinking", "text", "output_config"})
 _KEYS = re.compile(r"cache|session|conv|extra_key|user_id|^max_tokens$")
@@ -61,7 +62,7 @@ def _alternatives(world: World, value: Value) -> Iterator[tuple[Value, tuple[Gua
 
 def _parameter(world: World, judge: Judge, name: str, value: Value, site: Site) -> Parameter | None:
     """Of several things that it may be the steadiest counts: `stable_id or uuid4()` is a stable key."""
-    alternatives = list(islice(_alternatives(world, value), 8))
+    alternatives = islice(_alternatives(world, value), _MAX_ALTERNATIVES)
     given = [each for each, _ in alternatives if not (isinstance(each, Const) and each.value is None)]
     if not given:
         return None
@@ -69,69 +70,48 @@ def _parameter(world: World, judge: Judge, name: str, value: Value, site: Site) 
         given, key=lambda each: (judge.of(each).lifetime is Lifetime.REQUEST, bool(judge.of(each).histories))
     )
     text = dump(world.m, steadiest, site) if isinstance(steadiest, Table | Items) else steadiest
-    parts: list[Part] = []
-    for piece in World(world.m).pieces(text, site):
-        made = parts_of(judge, [piece], site, {})
-        if (
-            isinstance(piece, Gap)
-            and isinstance(piece.value, Unknown)
-            and made
-            and isinstance(hole := made[0], Hole)
-            and judge.of(piece.value).histories
-            and "cache" in name
-        ):
-            origin = replace(
-                hole.origin, kind=Kind.HISTORY, description="the whole conversation", span=piece.value.site.span
-            )
-            made = (replace(hole, origin=origin, lifetime=Lifetime.REQUEST),)
-        parts += made
+    parts = tuple(part for piece in World(world.m).pieces(text, site) for part in _parts(judge, name, piece, site))
+    return Parameter(name, parts, site.span, "often" if _switches(world, judge, value) else "never")
 
-    return Parameter(name, tuple(parts), site.span, "often" if _switches(world, judge, value) else "never")
+
+def _parts(judge: Judge, name: str, piece: Piece, site: Site) -> Iterator[Part]:
+    for part in parts_of(judge, [piece], site, {}):
+        if isinstance(part, Hole) and isinstance(piece, Gap) and isinstance(piece.value, Unknown) and "cache" in name:
+            found = judge.of(piece.value)
+            if found.histories and not found.loops:
+                origin = Origin(Kind.HISTORY, "the whole conversation", piece.value.site.span)
+                part = replace(part, origin=origin, lifetime=Lifetime.REQUEST)
+        yield part
 
 
 def _switches(world: World, judge: Judge, value: Value) -> bool:
-    alternatives = list(islice(_alternatives(world, value), 8))
+    alternatives = list(islice(_alternatives(world, value), _MAX_ALTERNATIVES))
     return len(alternatives) > 1 and _decided_per_turn(judge, [guard for _, guards in alternatives for guard in guards])
 
 
 def _decided_per_turn(judge: Judge, guards: list[Guard]) -> bool:
     found = (judge.of(guard.cond.subject) for guard in guards)
-    return any(each.lifetime is Lifetime.REQUEST and each.proven and each.kind is not Kind.COUNTER for each in found)
+    return any(
+        each.lifetime is Lifetime.REQUEST and (each.from_question or each.kind in (Kind.CLOCK, Kind.RANDOM))
+        for each in found
+    )
 
 
 def _tool_switch(judge: Judge, sending: Sending) -> Parameter | None:
     """Tools that are picked, or left out, by something that changes within a conversation."""
-    if sending.tools is None:
-        return None
     m, site = judge.m, sending.sites.get("tools", sending.site)
-    guards = list(
-        dict.fromkeys(
-            entry
-            for item in containers.elements(m, sending.tools, site)
-            for entry in item.entries
-            if isinstance(entry, Guard)
-        )
-    )
+    items = containers.elements(m, sending.tools, site) if sending.tools else []
+    guards = list(dict.fromkeys(entry for item in items for entry in item.entries if isinstance(entry, Guard)))
+    found = {guard: judge.of(guard.cond.subject) for guard in guards}
     counted = [
-        guard
-        for guard in guards
-        if (found := judge.of(guard.cond.subject)).kind is Kind.COUNTER and found.lifetime is Lifetime.REQUEST
+        guard for guard in guards if (found[guard].kind, found[guard].lifetime) == (Kind.COUNTER, Lifetime.REQUEST)
     ]
-    filters = [
-        guard for guard in guards if getattr(m.peek(guard.cond.subject), "operator", "") == "in" or guard.cond.both
-    ]
-    forced = [
-        guard
-        for guard in guards
-        if "tool_choice" in _named(judge, guard.cond.subject) and judge.of(guard.cond.subject).loops
-    ]
-    often = _decided_per_turn(judge, filters or guards) or any(
-        "%" in getattr(m.peek(each.cond.subject), "site", site).source for each in counted
-    )
-    if not (often or counted or forced):
+    forced = [guard for guard in guards if found[guard].loops and "tool_choice" in _named(judge, guard.cond.subject)]
+    asked = [guard for guard in guards if _decided_per_turn(judge, [guard])]
+    if not (deciding := asked or forced or counted):
         return None
-    where = getattr(m.peek((forced or counted or filters or guards)[0].cond.subject), "site", None) or site
-    return Parameter("tools", (), where.span, "often" if often else "once")
+    test: Site = getattr(m.peek(deciding[0].cond.subject), "site", None) or site
+    return Parameter("tools", (), test.span, "often" if asked or (counted and "%" in test.source) else "once")
 
 
 def _named(judge: Judge, value: Value, depth: int = 0) -> str:

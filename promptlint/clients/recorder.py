@@ -13,7 +13,7 @@ from promptlint.clients.triggers import Triggers
 from promptlint.clients.visibility import opaque
 from promptlint.config import Config
 from promptlint.flow import containers, following
-from promptlint.flow.evidence import Judge
+from promptlint.flow.judge import Judge
 from promptlint.flow.library.templates import own_template
 from promptlint.flow.machine import FUEL, OUT_OF_STEPS, STEPS, Exhausted
 from promptlint.flow.values import (

@@ -4,7 +4,8 @@ from itertools import takewhile
 
 from promptlint.clients.client import Sending
 from promptlint.clients.messages import Draft
-from promptlint.flow.evidence import Evidence, Judge
+from promptlint.flow.evidence import Evidence
+from promptlint.flow.judge import Judge
 from promptlint.flow.values import Const, Unknown
 from promptlint.flow.worlds import Gap
 from promptlint.prompt import Block, Hole, Lifetime, Request, Status, Text
@@ -43,7 +44,9 @@ class Visibility:
         )
         if self._only_unseen_lists and not shows_something:
             cause = (
-                "its messages come from code that could not be followed" if spoken else "its arguments can't be seen"
+                "its messages come from code that could not be followed"
+                if self._sending.messages
+                else "its arguments can't be seen"
             )
             return "opaque", f"{why or cause}; {_ADVICE}"
         if not why and self._sending.assumed:

@@ -93,10 +93,13 @@ def _read_typed(m: "Machine", owner: Unknown, name: str, site: Site) -> Value:
 
 
 def _read_instance(m: "Machine", instance: Instance, name: str, site: Site) -> Value:
+    if instance.unknown is None and name not in instance.settled and _outlives_this_round(m, instance):
+        instance.settled.add(name)
+        if instances.is_changed_by_methods(m, instance, name):
+            instance.attributes[name] = instances.as_methods_leave_it(
+                m, instance, name, _read_instance(m, instance, name, site)
+            )
     if name in instance.attributes:
-        if instance.unknown is None and name not in instance.settled and _outlives_this_round(m, instance):
-            instance.settled.add(name)
-            instance.attributes[name] = instances.as_methods_leave_it(m, instance, name, instance.attributes[name])
         return instance.attributes[name]
     if instance.behind and name not in instance.settled and name in instance.behind.attributes:
         return instance.behind.attributes[name]

@@ -69,12 +69,7 @@ def _writes(m: "Machine", cls: ClassValue, name: str) -> list[Write]:
 def attribute(m: "Machine", instance: Instance, name: str, site: Site) -> Value | None:
     """An attribute that has not been set in this evaluation."""
     if instance.unknown is None:
-        value = _declared(m, instance, name, site, instance.born)
-        return (
-            value and as_methods_leave_it(m, instance, name, value)
-            if m.context.loops or instance.born.cap < Lifetime.REQUEST
-            else value
-        )
+        return _declared(m, instance, name, site, instance.born)
     if is_latest_question(name):
         return None
     writes = [write for write in _writes(m, instance.cls, name) if write.kind == "assign"]
@@ -93,6 +88,10 @@ def attribute(m: "Machine", instance: Instance, name: str, site: Site) -> Value 
 def _is_blank(m: "Machine", value: Value) -> bool:
     value = m.resolve(value)
     return (isinstance(value, Const) and value.value in (None, "")) or (isinstance(value, Items) and not value.items)
+
+
+def is_changed_by_methods(m: "Machine", instance: Instance, name: str) -> bool:
+    return any(write.method.name not in _CONSTRUCTORS for write in _writes(m, instance.cls, name))
 
 
 def as_methods_leave_it(m: "Machine", instance: Instance, name: str, value: Value) -> Value:

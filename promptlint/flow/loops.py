@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from promptlint.flow.machine import Machine
 
 MAX_ROUNDS = 300
-_RETRY = re.compile(r"attempt|retr(?:y|ies)|\btries|backoff", re.I)
+_RETRY = re.compile(r"attempt|retr(?:y|ies)|\btries|backoff|fallback|provider|endpoint", re.I)
 _LEAVES = re.compile(r"return\b|yield\b|\] *=[^=]|\.\w+ *=[^=]|del ")
 _REBOUND = re.compile(r"\n\s*(\w+) *([-+]?)=[^=]")
 _GROWN = re.compile(

@@ -37,7 +37,7 @@ def result_of(m: "Machine", function: Closure, node: ir.Function, arguments: Arg
             else not re.search(r"join\(|return \w+, ", node.source)
         ):
             return containers.copy(m, m.resolve(first), arguments.site)
-        if isinstance(m.resolve(first), Unknown):
+        if isinstance(m.resolve(first), Unknown) and len(arguments.values()) < 3:
             return _unknown(function, node, arguments)
     return _unknown(function, node, arguments) if m.quiet and _is_opaque(m, node, arguments) else None
 

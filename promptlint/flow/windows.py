@@ -104,13 +104,24 @@ def waits_for_budget(m: "Machine", context: Context) -> bool:
     return any(_BUDGET.search(f"{amount.alias} {amount.site.source[:80]}") for amount in amounts)
 
 
-def is_rare_by_name(site: Site) -> bool:
-    return summarises(site.span.scope.rpartition(".")[2])
+def is_part_of_a_summary(site: Site, context: Context) -> bool:
+    return any(map(summarises, [site.span.scope, *(call.function.name for call in context.calls)]))
+
+
+def is_distance_from_the_end(m: "Machine", value: Unknown) -> bool:
+    """`len(items) - n` or `items[:-n]`, unless only the last item is set apart."""
+    if value.operator == "-":
+        left, right = map(m.peek, value.inputs)
+        return is_length(left) and not is_length(right) and constant(right) != 1
+    window = of_slice(m, value.inputs[2], value.site) if value.operator == "[:n]" else None
+    return window is not None and window.keeps != 1
 
 
 def slides_every_turn(m: "Machine", window: Window) -> bool:
     """False where the cut waits for a limit well above what it keeps, and so happens in rare, large steps."""
-    if waits_for_budget(m, window.context) or (_is_stored_back(window.site) and is_rare_by_name(window.site)):
+    if waits_for_budget(m, window.context) or (
+        _is_stored_back(window.site) and is_part_of_a_summary(window.site, window.context)
+    ):
         return False
     code = window.site.source
     for amount, limit in thresholds(m, window.context.since(m.root)):

@@ -65,6 +65,7 @@ class World:
         self.open: list[Cond] = []  # conditions whose other arm deserves a world of its own
         self.path: list[Guard] = []  # the choices that lead to the value in hand
         self._known = dict(m.context.known)
+        self._failed: list[tuple[Guard, Guard]] = []
         self._doubtful: set[Cond] = set()
         self._ordered: set[Loop] = set()
         self._pieces = 0
@@ -129,6 +130,11 @@ class World:
         if self.outcome(guard.cond, "flags") == (not guard.holds):
             self._doubtful.add(guard.cond)
         self._assume(guard)
+        self._failed += [guard.cond.both] if guard.cond.both and not guard.holds else []
+        for first, second in self._failed:  # of two conditions that don't both hold, one that holds rules out the other
+            for one, other in ((first, second), (second, first)):
+                if self._holds(one, "none", 0) and self.outcome(other.cond) is None:
+                    self._assume(other.negated)
 
     def _assume(self, guard: Guard, depth: int = 0) -> None:
         self._known[guard.cond] = guard.holds

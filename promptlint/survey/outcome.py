@@ -1,5 +1,6 @@
 """What the evaluation of one function yields, and which of several views of one request is kept."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -36,40 +37,63 @@ class Outcome(Struct, frozen=True, array_like=True):
 
 def best_views(outcomes: Mapping[Root, Outcome]) -> tuple[Request, ...]:
     """A request as its callers send it replaces the one with unknown arguments, and a real one an assumed one."""
-    views = [(root, found) for root, outcome in sorted(outcomes.items()) for found in outcome.found]
-    seen_from: dict[tuple[Root, Span], set[Root]] = {}
-    marks: dict[tuple[Root, Span, bool], set[Span]] = {}
-    for root, found in views:
-        request = found.request
-        marks.setdefault((root, request.span, request.assumed), set()).update(_landmarks(request))
-        for inner in found.through if not request.sends_once and request.status != "opaque" else ():
-            seen_from.setdefault((inner, request.span), set()).add(root)
-    holders: dict[Span, list[tuple[Root, Span, bool]]] = {}
-    for key, spans in marks.items():
-        for span in spans:
-            holders.setdefault(span, []).append(key)
+    views = _Views(outcomes)
+    found = ((root, each.request) for root, outcome in sorted(outcomes.items()) for each in outcome.found)
+    return tuple(dict.fromkeys(request for root, request in found if not views.is_replaced(root, request)))
 
-    def is_replaced(root: Root, request: Request) -> bool:
-        if any(
-            root not in seen_from.get((outer, request.span), ()) for outer in seen_from.get((root, request.span), ())
-        ):
-            return True
-        if not request.assumed:
-            return False
+
+class _View(NamedTuple):
+    """All ways through one call, from one root."""
+
+    root: Root
+    span: Span
+    assumed: bool
+
+
+class _Views:
+    def __init__(self, outcomes: Mapping[Root, Outcome]) -> None:
+        self._outcomes = outcomes
+        self._landmarks: dict[_View, set[Span]] = defaultdict(set)
+        self._unexplained: dict[_View, set[Span]] = defaultdict(set)
+        self._with_landmark: dict[Span, set[_View]] = defaultdict(set)
+        self._outer: dict[tuple[Root, Span], set[_View]] = defaultdict(set)
+        for root, outcome in outcomes.items():
+            for found in outcome.found:
+                request = found.request
+                view = _View(root, request.span, request.assumed)
+                self._unexplained[view].update(
+                    hole.span for hole in request.holes() if hole.lifetime is Lifetime.UNKNOWN
+                )
+                for span in _landmarks(request):
+                    self._landmarks[view].add(span)
+                    self._with_landmark[span].add(view)
+                for inner in found.through if not request.sends_once and request.status != "opaque" else ():
+                    self._outer[inner, request.span].add(view)
+
+    def is_replaced(self, root: Root, request: Request) -> bool:
+        fresh = {hole.span for hole in request.holes() if hole.lifetime is Lifetime.REQUEST}
         own = set(_landmarks(request))
-        if own <= {_HISTORY}:
-            return not any(hole.lifetime is Lifetime.REQUEST for hole in request.holes()) or not any(
-                block.is_history for block in request.blocks
-            )
-        for other, span, assumed in holders[min(own)]:
-            theirs = marks[other, span, assumed]
-            is_outer = root in outcomes[other].entered and other not in outcomes[root].entered and other.start >= 0
-            is_fuller = other == root and (len(theirs), span) > (len(marks[root, request.span, True]), request.span)
-            if own <= theirs and (not assumed or is_outer or is_fuller):
-                return True
-        return False
+        if request.assumed and own <= {_HISTORY} and not (fresh and any(block.is_history for block in request.blocks)):
+            return True  # nothing of it is known
+        better = [
+            view for view in self._outer[root, request.span] if not self._is_called_from(view.root, root, request.span)
+        ]
+        if request.assumed and own - {_HISTORY}:
+            same = (view for view in self._with_landmark[min(own)] if own <= self._landmarks[view])
+            better += [view for view in same if self._knows_more(view, _View(root, request.span, True))]
+        # A view that has lost track of what changes is not a better one.
+        return any(fresh.isdisjoint(self._unexplained[view]) for view in better)
 
-    return tuple(dict.fromkeys(found.request for root, found in views if not is_replaced(root, found.request)))
+    def _is_called_from(self, root: Root, other: Root, span: Span) -> bool:
+        return any(view.root == other for view in self._outer[root, span])
+
+    def _knows_more(self, view: _View, assumed: _View) -> bool:
+        if not view.assumed:
+            return True
+        if view.root == assumed.root:
+            return (len(self._landmarks[view]), view.span) > (len(self._landmarks[assumed]), assumed.span)
+        is_caller = assumed.root in self._outcomes[view.root].entered and view.root.start >= 0
+        return is_caller and view.root not in self._outcomes[assumed.root].entered
 
 
 def _landmarks(request: Request) -> Iterator[Span]:
