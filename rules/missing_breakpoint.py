@@ -1,17 +1,27 @@
 """The provider caches only what is marked, and a long stable prefix or a growing history has no marker."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from promptlint.caching.witness import Witness
 from promptlint.caching.witness_layout import INSTRUCTIONS_SIZE, size
-from promptlint.prompt import Repair, Step
-from promptlint.rule import Fault, rule
+from promptlint.prompt import Repair, Span, Step
+from promptlint.rule import Fault, project_rule
 
 from ._wording import marker, target
 
 
-@rule("missing-breakpoint", rank=110)
-def check(witness: Witness) -> Iterator[Fault]:
+@project_rule("missing-breakpoint", rank=110)
+def check(witnesses: Sequence[Witness]) -> Iterator[Fault]:
+    """The calls of one function that send the same prompt, such as a plain and a streaming one, are one fault."""
+    first_calls: dict[tuple[object, ...], Span] = {}
+    for witness in witnesses:
+        for fault in _faults(witness):
+            key = (fault.span.path, fault.span.scope, fault.severity, *fault.steps, *witness.request.callers[:1])
+            if fault.repair or first_calls.setdefault(key, fault.span) == fault.span:
+                yield fault
+
+
+def _faults(witness: Witness) -> Iterator[Fault]:
     request, contract, layout = witness.request, witness.contract, witness.layout
     if contract.automatic or request.adds_markers or (witness.hides_markers and witness.project_sets_markers):
         return

@@ -19,7 +19,7 @@ from promptlint.source.site import Site
 if TYPE_CHECKING:
     from promptlint.flow.machine import Machine
 
-_SIDE_STEPS = 800  # each for the tools, the model and the options: little of what builds them matters
+_SIDE_STEPS = 1200  # each for the tools, the model and the options: little of what builds them matters
 _NOTICE = 40  # characters; a system text under this is not taken to open a conversation
 
 

@@ -6,7 +6,7 @@ from promptlint.clients.messages import Draft
 from promptlint.flow import windows
 from promptlint.flow.evidence import Evidence
 from promptlint.flow.judge import Judge
-from promptlint.flow.names import Meaning, meaning
+from promptlint.flow.names import Meaning, meaning, summarises
 from promptlint.flow.text import literal
 from promptlint.flow.values import Const, Loop, Unknown
 from promptlint.flow.worlds import Gap, Piece
@@ -165,5 +165,5 @@ def _hole(judge: Judge, gap: Gap, site: Site, samples: Mapping[str, str], whole:
         name,
         trace,
         sample,
-        gap.proven and found.proven,
+        gap.proven and found.proven and not (source.path == "reply" and summarises(steps[0].span.scope)),
     )

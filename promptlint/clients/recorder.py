@@ -17,6 +17,7 @@ from promptlint.flow.judge import Judge
 from promptlint.flow.library.templates import own_template
 from promptlint.flow.machine import FUEL, OUT_OF_STEPS, STEPS, Exhausted
 from promptlint.flow.values import (
+    NONE,
     Arguments,
     ClassValue,
     Closure,
@@ -58,6 +59,7 @@ class Recorder:
         self.returns_prompt = False
         self.relays = False  # it hands its parameters to a function that sends them
         self._names = frozenset(name for client in self.clients for name in client.calls) | triggers.senders
+        self._contents: set[tuple[object, ...]] = set()
         self._handed: set[Site] = set()
         self._prepared: list[Prepared] = []
         self._kept: dict[object, tuple[str, Value, Site, Context]] = {}
@@ -119,10 +121,17 @@ class Recorder:
     def handed_on(self, m: "Machine", name: str, arguments: Arguments, surely: bool = False) -> bool | None:
         if m.quiet or arguments.site in self._handed or name in ("append", "extend", "insert"):
             return None
-        count = len(self.found)
-        if not self._record_if_any(m, m.context, partial(fallback.from_arguments, m, arguments, surely)):
+        sending = m.quietly(m.context, partial(fallback.from_arguments, m, arguments, surely))
+        if sending is None:
             return None
         self._handed.add(arguments.site)
+        lists = [each for each in m.options(sending.messages or NONE) if isinstance(each, Items)]
+        contents = (sending.system, len(m.stores), *(item.value for each in lists for item in each.items))
+        if contents in self._contents:
+            return False  # nothing more than when it was last handed on
+        self._contents.add(contents)
+        count = len(self.found)
+        self.record(m, sending)
         return any(_has_much_to_cache(each.request) for each, _ in self.found[count:])
 
     def relayed(self, m: "Machine", arguments: Arguments) -> None:

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from promptlint.flow import calls, containers, loops, strings
-from promptlint.flow.logic import as_value, choose, compare, negate, truth
+from promptlint.flow.logic import as_value, choose, compare, conjunction, disjunction, negate, truth
 from promptlint.flow.operators import operate
 from promptlint.flow.scopes import lookup
 from promptlint.flow.text import concat, literal
-from promptlint.flow.values import NONE, Closure, Const, Item, Items, Table, Unknown, Value, constant
+from promptlint.flow.values import NONE, Choice, Closure, Const, Item, Items, Table, Unknown, Value, constant
 from promptlint.source import ir
 
 if TYPE_CHECKING:
@@ -56,10 +56,16 @@ def _unary(m: "Machine", node: ir.Unary) -> Value:
 
 
 def _logical(m: "Machine", node: ir.Logical) -> Value:
-    left = m.evaluate(node.left)
-    if node.operator == "and":
-        return branch(m, left, lambda: m.evaluate(node.right), lambda: m.peek(left))
-    return branch(m, left, lambda: m.peek(left), lambda: m.evaluate(node.right))
+    left, is_and = m.evaluate(node.left), node.operator == "and"
+    first = truth(m, left)
+    if isinstance(first, bool):
+        return m.evaluate(node.right) if first == is_and else m.peek(left)
+    goes_on = first if is_and else first.negated
+    right = m.at(m.context.inside(goes_on), lambda: m.evaluate(node.right))
+    whole = choose(goes_on, right, m.at(m.context.inside(goes_on.negated), lambda: m.peek(left)))
+    if isinstance(whole, Choice) and whole.cond is first.cond:
+        whole.truth = (conjunction if is_and else disjunction)(m, [first, truth(m, right)])
+    return whole
 
 
 def _conditional(m: "Machine", node: ir.Conditional) -> Value:

@@ -50,6 +50,7 @@ _SHORT_TEXT, _LONG_TEXT = 100, 400  # characters
 _FOLLOW_DEPTH = 6  # calls deep that a prompt is followed without knowing that a request lies that way
 _FOLLOW_STEPS = 2000  # for each call with which the function under evaluation hands a prompt on
 _GLANCE_STEPS = 350  # or for one whose prompt is too short for any cache to matter much
+_MAX_FOLLOWS = 12  # calls of one function, after which only those with much to cache are followed
 _EFFECT_STEPS = 600
 
 
@@ -163,11 +164,19 @@ def follow(m: "Machine", call: ir.Call, name: str, callee: Value, arguments: Arg
     if name in m.relays and on_any_object and not _is_seeded(m, call) and not _adds_something(m, arguments):
         m.watcher.relayed(m, arguments)
         return m.reply(call)
-    allowance = _FOLLOW_STEPS
+    allowance, has_much = _FOLLOW_STEPS, None
     # What a provider's adapter makes of a prompt is often too tangled to read, so the prompt is also taken as given.
     if may_send_it and (bodies or is_class):
         has_much = m.watcher.handed_on(m, name, _by_parameter(m, callee, arguments), surely=name in m.senders)
         allowance = _GLANCE_STEPS if has_much is False else allowance
+    m.follows[name] += 1
+    if (
+        not has_much
+        and bodies
+        and (m.follows[name] > 2 or m.follows.total() > _MAX_FOLLOWS)
+        and not _is_seeded(m, call)
+    ):
+        is_wanted, allowance = is_wanted and name in m.wrappers and _adds_something(m, arguments), _GLANCE_STEPS
     if not is_wanted:
         return None
     before, m.steps = m.steps, min(m.steps, allowance)

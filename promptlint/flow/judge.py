@@ -76,8 +76,14 @@ class Judge:
                 self._depth += 1
                 if isinstance(value, Unknown):
                     self._known[value] = self._unknown(value, behind_a_call)
+                elif isinstance(value, Instance):
+                    # What is made from an object need not show all of its fields.
+                    fields = (self.of(each, True) for each in _inside(value))
+                    self._known[value] = replace(
+                        combine(each for each in fields if not each.kind.is_generated), from_question=False
+                    )
                 else:
-                    self._known[value] = self._all(_inside(value), behind_a_call or isinstance(value, Instance))
+                    self._known[value] = self._all(_inside(value), behind_a_call)
                 self._depth -= 1
         return self._known[value]
 
@@ -177,7 +183,7 @@ class Judge:
             found = replace(
                 found,
                 from_question=found.lifetime is Lifetime.REQUEST
-                and meaning(value.name) in (Meaning.QUESTION, Meaning.MATERIAL),
+                and (value.name == "content" or meaning(value.name) is Meaning.QUESTION),
             )
         index = self._index(value) if found.histories and not found.loops else None
         if index is not None and index >= 0:

@@ -191,15 +191,10 @@ def _truth(m: "Machine", value: Value, depth: int) -> Truth:
             return bool(value.value)
         case Test():
             return value.guard
+        case Choice() if value.truth is not None:
+            return value.truth
         case Choice() if depth < 6:
-            guard, yes, no = Guard(value.cond, True), truth(m, value.yes, depth + 1), truth(m, value.no, depth + 1)
-            if yes == no:
-                return yes
-            if yes is True or yes == guard:
-                return disjunction(m, [guard, no])
-            if no is False or no == guard:
-                return conjunction(m, [guard, yes])
-            return disjunction(m, [conjunction(m, [guard, yes]), conjunction(m, [guard.negated, no])])
+            return _either(m, Guard(value.cond, True), truth(m, value.yes, depth + 1), truth(m, value.no, depth + 1))
         case Unknown():
             if value.birth and value.birth.kind.is_generated and value.birth.kind != "counter":
                 return True
@@ -221,6 +216,19 @@ def _truth(m: "Machine", value: Value, depth: int) -> Truth:
         case Lazy() | Placed() | Repeat() | Choice():
             return undecided(m, value)
     return True
+
+
+def _either(m: "Machine", guard: Guard, yes: Truth, no: Truth) -> Truth:
+    """`yes if guard else no`."""
+    yes = yes.holds if isinstance(yes, Guard) and yes.cond is guard.cond else yes
+    no = not no.holds if isinstance(no, Guard) and no.cond is guard.cond else no
+    if yes == no:
+        return yes
+    if isinstance(yes, bool):
+        return disjunction(m, [guard, no]) if yes else conjunction(m, [guard.negated, no])
+    if isinstance(no, bool):
+        return disjunction(m, [guard.negated, yes]) if no else conjunction(m, [guard, yes])
+    return disjunction(m, [conjunction(m, [guard, yes]), conjunction(m, [guard.negated, no])])
 
 
 def compare(m: "Machine", symbol: str, left: Value, right: Value, site: Site) -> Value:

@@ -97,6 +97,8 @@ def while_loop(m: "Machine", node: ir.While) -> bool:
     retries = bool(_RETRY.search(node.test.source)) or (
         start.startswith("try") and "sleep(" in start and "input(" not in start
     )
+    if truth(m, m.evaluate(node.test)) is False and ":=" not in node.test.source:
+        return False
     loop = Loop(node.test, sends=not m.quiet, retries=retries)
 
     def body() -> bool:

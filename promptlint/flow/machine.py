@@ -1,5 +1,6 @@
 """The state of one evaluation, which starts at one function and shares nothing with any other."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple, Protocol, TypeVar
@@ -115,6 +116,7 @@ class Machine:
         self.records: list[Table | Instance] = []  # every dict and object made: some are messages
         self.probes: dict[tuple[str, int], Arguments | None] = {}  # calls whose arguments are being looked for
         self.constructions: dict[ir.Unparsed, list[Arguments]] = {}
+        self.follows = Counter[str]()  # how often the root has called each name with a prompt
         self.followed: set[ir.Stmt | None] = set()  # the functions whose requests have been looked for
         self.entered: list[ir.Stmt] = []
 

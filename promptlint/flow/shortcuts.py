@@ -59,7 +59,8 @@ def _is_conversation(m: "Machine", value: Value) -> bool:
 
 def _only_converts(function: Closure, node: ir.Function) -> bool:
     """Whether a function seems to put messages in another shape, without adding, marking or cutting anything."""
-    if not _CONVERTS.search(node.name) or node.name == "<lambda>":
+    names = [node.name, *(each.name for each in node.parameters[:2])]
+    if not _CONVERTS.search(node.name) or not any(names_a_prompt(each) or "message" in each for each in names):
         return False
     module = function.frame.namespace.module
     may_mark = b"cache_control" in module.vocabulary or b"cachePoint" in module.vocabulary

@@ -148,6 +148,7 @@ class Choice(Value):
     yes: Value
     no: Value
     leaves: int = 2
+    truth: Guard | bool | None = None  # of `a and b` or `a or b`, in a simpler form than the arms would give
 
 
 class Test(Value):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from promptlint.flow import containers
 from promptlint.flow.logic import Truth, size, truth
-from promptlint.flow.names import names_a_prompt
+from promptlint.flow.names import Meaning, meaning, names_a_prompt
 from promptlint.flow.text import TOO_LONG, as_text, literal
 from promptlint.flow.values import (
     MISSING,
@@ -210,6 +210,8 @@ class World:
                 outcome = self.outcome(cond)  # weighing may have worked it out
             if outcome is None:
                 outcome = yes > no or (yes == no and self.default(cond) is not False)
+                if min(yes, no) >= _UNKNOWN_WEIGHT and (usual := self.outcome(cond, "flags")) is not None:
+                    outcome = usual
                 if cond in self.flipped:
                     outcome = not outcome
                 elif min(yes, no) and self._deserves_a_world(value.no if outcome else value.yes):
@@ -314,6 +316,11 @@ class World:
                 found.append(Gap(Unknown("", loop.site, tests, alias="selection"), here, self.proven, selects=True))
             if not any(isinstance(piece, Gap) for piece in inner):
                 inner.append(Gap(Unknown("", loop.site), here, self.proven))
+            names = (stop.site.source.rpartition(".")[2] for stop in stops[-1:])
+            if name := next(
+                (each for each in names if each.isidentifier() and meaning(each) is Meaning.INSTRUCTIONS), None
+            ):
+                inner.append(Gap(Unknown(name, loop.site), here, self.proven))  # the other rounds
         return found + inner
 
 

@@ -59,11 +59,9 @@ def _next_wave(
     for task in tasks:
         outcome = outcomes[task.root]
         for caller in outcome.callers if outcome.passes_on or for_evidence else ():
-            reached = caller in outcomes and any(task.root in found.through for found in outcomes[caller].found)
-            reached = reached or (
-                caller in outcomes and not outcome.passes_on and task.root in outcomes[caller].entered
-            )
-            if not reached and outcome.name not in before.get(caller, ()):
+            seen = outcomes.get(caller, Outcome())
+            is_followed = task.root in (seen.followed if outcome.role != "builds" else seen.entered)
+            if not is_followed and outcome.name not in before.get(caller, ()):
                 wrappers[caller] = {
                     **wrappers.get(caller, {}),
                     **dict(task.wrappers),

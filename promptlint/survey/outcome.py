@@ -32,6 +32,7 @@ class Outcome(Struct, frozen=True, array_like=True):
     passes_on: bool = False  # a whole message is one of its parameters
     callers: tuple[Root, ...] = ()  # empty where they could tell us nothing more
     entered: tuple[Root, ...] = ()
+    followed: tuple[Root, ...] = ()  # of those, the ones whose requests were looked for
     errors: tuple[tuple[str, int, str], ...] = ()  # statements that could not be parsed: path, offset, message
 
 
@@ -61,9 +62,8 @@ class _Views:
             for found in outcome.found:
                 request = found.request
                 view = _View(root, request.span, request.assumed)
-                self._unexplained[view].update(
-                    hole.span for hole in request.holes() if hole.lifetime is Lifetime.UNKNOWN
-                )
+                vague = (Lifetime.UNKNOWN, Lifetime.SESSION) if request.assumed else (Lifetime.UNKNOWN,)
+                self._unexplained[view].update(hole.span for hole in request.holes() if hole.lifetime in vague)
                 for span in _landmarks(request):
                     self._landmarks[view].add(span)
                     self._with_landmark[span].add(view)
@@ -81,6 +81,8 @@ class _Views:
         if request.assumed and own - {_HISTORY}:
             same = (view for view in self._with_landmark[min(own)] if own <= self._landmarks[view])
             better += [view for view in same if self._knows_more(view, _View(root, request.span, True))]
+        if request.hidden_arguments and _HISTORY in own and not request.assumed:  # some caller may pass a conversation
+            better = [view for view in better if _HISTORY in self._landmarks[view]]
         # A view that has lost track of what changes is not a better one.
         return any(fresh.isdisjoint(self._unexplained[view]) for view in better)
 

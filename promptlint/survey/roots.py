@@ -17,6 +17,7 @@ from promptlint.source.site import Site
 from promptlint.survey.outcome import Found, Outcome, Root
 
 MAX_CALLERS = 200
+_CALLERS_OF_A_BUILDER = 3  # they mostly send the same prompt, and only show where to
 _FEW_DEFINITIONS = 3
 
 
@@ -49,7 +50,9 @@ def evaluate(project: Project, config: Config, triggers: Triggers, root: Root, w
             found[request] = Found(request, ())
     passes_on = recorder.relays or any(each.passes_on and not each.request.assumed for each in seen)
     sends = recorder.relays or not all(each.request.assumed for each in seen)
-    is_open = recorder.returns_prompt or any(each.needs_callers for each in seen)
+    has_open_values = any(each.needs_callers for each in seen)
+    is_open = recorder.returns_prompt or has_open_values
+    role: Role = "builds" if recorder.returns_prompt or not sends else "sends" if is_open else "relays"
     m.fuel, m.steps = FUEL, STEPS
     callers = sorted(set(_callers(m, module, definition))) if definition and (passes_on or is_open) else []
     entered = tuple(sorted({_root_of(each) for each in m.entered}))
@@ -57,10 +60,11 @@ def evaluate(project: Project, config: Config, triggers: Triggers, root: Root, w
     return Outcome(
         tuple(found.values()),
         name,
-        "builds" if recorder.returns_prompt or not sends else "sends" if is_open else "relays",
+        role,
         passes_on,
-        tuple(callers[:MAX_CALLERS]),
+        tuple(callers[: _CALLERS_OF_A_BUILDER if role == "builds" else MAX_CALLERS]),
         entered,
+        tuple(sorted(_root_of(each) for each in m.followed if each)),
         tuple(sorted(project.syntax_errors)),
     )
 

@@ -62,8 +62,8 @@ CLIENT = Client(
     sends=(Trigger("apply_chat_template", r"apply_chat_template\("),),
     builds=(
         Trigger(
-            "tokenizer",
-            r"tokenizer(?:\.encode)?\((?=\[?\w*(?:prompt|text))",
+            "*tokenizer",
+            r"tokenizer(?:\.encode)?\((?=\s*\[?\w*(?:prompt|text))",
             ("apply_chat_template", "generate", "generate_step"),
         ),
     ),
