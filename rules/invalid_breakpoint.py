@@ -49,7 +49,8 @@ def _count(witness: Witness) -> Iterator[Breach]:
     if piling := [marker for marker in markers if marker.repeats]:
         advice = "mark only the last block, on a copy of the messages or after clearing the old markers"
         yield from (([marker], f"markers pile up without a limit, and {takes}", advice) for marker in piling)
-    elif len(markers) > limit:
+    elif sum(marker.certain for marker in markers) + len({each.span for each in markers if not each.certain}) > limit:
+        # One line that sets a marker under several conditions mostly does so under one at a time.
         advice = "keep the markers that end the longest stable stretches: one covers everything before it"
         yield markers[: limit + 1], f"this request has {len(markers)} markers, and {takes}", advice
 

@@ -249,8 +249,10 @@ def _finishers(m: "Machine", cls: ClassValue) -> list[str]:
 
 def instantiate(m: "Machine", cls: ClassValue, arguments: Arguments) -> Value:
     site, bases = arguments.site, library_bases(m, cls)
-    if "TypedDict" in bases:
-        return Table({**arguments.keywords}, m.context, site, sites=dict(arguments.sites))
+    if "TypedDict" in bases or (bases & {"dict", "UserDict"} and not member(m, cls, "__init__")):
+        table = Table({}, m.context, site)
+        m.call_method(table, "update", arguments)
+        return table
     if not bases.isdisjoint({"Enum", "StrEnum", "IntEnum"}) and arguments.positional:
         return arguments.positional[0]
     if modelled := m.watcher.project_class(m, cls, arguments):

@@ -37,6 +37,7 @@ SENDING_NAME = re.compile(
     r"(?:complet|chat|generat|invoke|creat|stream|post|send|ask|query|predict|llm|call|converse|run|request|infer"
     r"|respon|model)\w*\("
 )
+_MODEL_CALL = re.compile(r"(?:llm|model|agent|chat|chain|client|bot)\w*(?:\.\w+)?\(")
 _PROMPT_WORD = re.compile(r"messages|msgs|prompt|history|payload|body|instructions|conversation|PROMPT|\*\*")
 _MAKES_MORE_THAN_A_REPLY = re.compile(
     r"(?:return|yield) [\[(*]*(?:self\.)?\w*(?:messages|msgs|prompt|history)\w*\b(?![(.])"
@@ -48,7 +49,7 @@ _PROMPT_KEYS = frozenset({"messages", "system", "input", "contents", "instructio
 _TELLING_KEYWORD = re.compile(r"cache|key|session|tools|header|text|input|query|content")
 _SHORT_TEXT, _LONG_TEXT = 100, 400  # characters
 _FOLLOW_DEPTH = 6  # calls deep that a prompt is followed without knowing that a request lies that way
-_FOLLOW_STEPS = 2000  # for each call with which the function under evaluation hands a prompt on
+_FOLLOW_STEPS = 1500  # for each call with which the function under evaluation hands a prompt on
 _GLANCE_STEPS = 350  # or for one whose prompt is too short for any cache to matter much
 _MAX_FOLLOWS = 12  # calls of one function, after which only those with much to cache are followed
 _EFFECT_STEPS = 600
@@ -83,6 +84,14 @@ def gives_a_reply(m: "Machine", definition: ir.Unparsed | ir.Function) -> bool:
         return False
     return name != "__init__" and not _MAKES_MORE_THAN_A_REPLY.search(
         module.mask, definition.heads[-1] + len("async def"), end
+    )
+
+
+@lru_cache(maxsize=1024)
+def hands_on(code: Site) -> bool:
+    """Whether a stretch of code has a call that looks as if it sent a prompt."""
+    return isinstance(code.file, Module) and bool(
+        _handovers(code.file, code.start, code.end) or _MODEL_CALL.search(code.file.mask, code.start, code.end)
     )
 
 

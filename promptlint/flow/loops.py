@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
 from promptlint.flow import containers, following
@@ -99,7 +99,7 @@ def while_loop(m: "Machine", node: ir.While) -> bool:
     )
     if truth(m, m.evaluate(node.test)) is False and ":=" not in node.test.source:
         return False
-    loop = Loop(node.test, sends=not m.quiet, retries=retries)
+    loop = Loop(node.test, sends=following.may_send(m, node, node.end), retries=retries)
 
     def body() -> bool:
         _anticipate(m, loop, node)
@@ -172,29 +172,28 @@ def element_of(m: "Machine", loop: Loop, target: Site) -> Unknown:
 
 def _anticipate(m: "Machine", loop: Loop, whole: Site) -> None:
     """Make the state what it may be after any number of rounds."""
-    code, variables = getattr(whole.file, "mask", "")[whole.start : whole.end], m.frame.variables
-    for name, sign in _REBOUND.findall(code):
+    variables = m.frame.variables
+    for name, sign in _matches(_REBOUND, whole):
         old = variables.get(name)
         if isinstance(old, Const) and not isinstance(old.value, str):
-            if sign:
-                variables[name] = Unknown(
-                    name, old.site or whole, birth=Birth("index", m.context, Kind.COUNTER, loop=loop)
-                )
-            elif old.value is not None:
-                variables[name] = Unknown(name, old.site or whole)
-        elif old and not sign and loop.sends and not loop.retries and _takes_the_reply(code, name):
+            birth = Birth("index", m.context, Kind.COUNTER, loop=loop) if sign else None
+            variables[name] = Unknown(name, old.site or whole, birth=birth) if sign or old.value is not None else old
+        elif old and not sign and loop.sends and not loop.retries and _takes_the_reply(whole.source, name):
             birth = Birth("made", m.context, Kind.DATA, Lifetime.REQUEST, f"`{name}`, which each round replaces,")
             variables[name] = Unknown("", whole, birth=birth)
-    if m.quiet or (loop.over and not loop.sends and not following.SENDING_NAME.search(code)):
-        return
-    loop.sends = True
-    for name in dict.fromkeys(first or second for first, second in _GROWN.findall(code)):
+    loop.sends = loop.sends or (not m.quiet and following.hands_on(whole))
+    for name in dict.fromkeys(first or second for first, second in _matches(_GROWN, whole)) if loop.sends else ():
         owner, _, attribute = name.partition(".")
         if owner in variables:
             value = m.attribute(variables[owner], attribute, whole) if attribute else variables[owner]
             value = m.resolve(value) if names_a_prompt(name) else m.peek(value)
             if isinstance(value, Items) and loop not in value.born.loops:
                 containers.carry_over(m, value, loop, name)
+
+
+@lru_cache(maxsize=1024)
+def _matches(pattern: re.Pattern[str], code: Site) -> list[tuple[str, str]]:
+    return pattern.findall(code.file.mask, code.start, code.end) if isinstance(code.file, Module) else []
 
 
 def _round(m: "Machine", context: Context, body: Callable[[], bool]) -> bool:

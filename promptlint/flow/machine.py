@@ -38,9 +38,9 @@ from promptlint.source.project import Project
 from promptlint.source.site import Site
 
 T = TypeVar("T")
-STEPS = 20_000  # for one function and all that it calls; each request gets as many again
+STEPS = 10_000  # for one function and all that it calls; each request gets as many again
 FUEL = 300_000  # looks at a value, which all work needs: out of steps we cut corners, out of fuel we stop
-_CALL_STEPS, _SMALL_CALL_STEPS = 2000, 400
+_CALL_STEPS, _SMALL_CALL_STEPS = 1200, 300
 OUT_OF_STEPS = "the step budget ran out"
 
 

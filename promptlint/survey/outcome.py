@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from promptlint.flow import Role
-from promptlint.prompt import Hole, Lifetime, Request, Span, Text
+from promptlint.prompt import Hole, Kind, Lifetime, Request, Span, Text
 
 _HISTORY = Span("\uffff", 0, 0, 0, 0)
 _TELLING_TEXT = 12  # characters
@@ -63,7 +63,11 @@ class _Views:
                 request = found.request
                 view = _View(root, request.span, request.assumed)
                 vague = (Lifetime.UNKNOWN, Lifetime.SESSION) if request.assumed else (Lifetime.UNKNOWN,)
-                self._unexplained[view].update(hole.span for hole in request.holes() if hole.lifetime in vague)
+                self._unexplained[view].update(
+                    hole.span
+                    for hole in request.holes()
+                    if hole.lifetime in vague and hole.origin.kind is not Kind.HISTORY
+                )
                 for span in _landmarks(request):
                     self._landmarks[view].add(span)
                     self._with_landmark[span].add(view)

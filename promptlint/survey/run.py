@@ -3,7 +3,7 @@
 import gc
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Self
 
 import msgspec
@@ -22,6 +22,18 @@ if TYPE_CHECKING:
 Evaluated = tuple[bytes, list[tuple[Question, Answer]]]
 _CHARACTERS_FOR_WORKERS = 3_000_000
 _TASKS_FOR_WORKERS = 12
+
+
+def _on_a_roomy_stack(work: Callable[[], Outcome]) -> Outcome:
+    """CPython maps a new 16 kB of stack for a call that crosses the end of the last, and unmaps it on return.
+
+    Evaluation goes up and down across those ends all the time. A frame that asks for just over 512 kB gets a
+    megabyte, and leaves the rest to the calls below it.
+    """
+    return work()
+
+
+_on_a_roomy_stack.__code__ = _on_a_roomy_stack.__code__.replace(co_stacksize=66_000)
 
 
 class Run:
@@ -90,7 +102,9 @@ class Run:
         from promptlint.survey import roots
 
         self._project.forget_questions()
-        outcome = roots.evaluate(self._project, self._config, self._triggers, task.root, dict(task.wrappers))
+        outcome = _on_a_roomy_stack(
+            partial(roots.evaluate, self._project, self._config, self._triggers, task.root, dict(task.wrappers))
+        )
         gc.collect(0)
         return msgspec.msgpack.encode(outcome), self._project.answers_given() if self._store else []
 
