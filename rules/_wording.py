@@ -38,9 +38,10 @@ def stranded(witness: Witness, slot: Slot, loss: Loss) -> str:
     return " and ".join(things) or "the rest of the prompt"
 
 
-def move(witness: Witness, hole: Hole) -> str:
+def move(witness: Witness, hole: Hole, with_others: bool = False) -> str:
     """How to get a changing value out of the way, on this provider."""
     contract, what = witness.contract, hole.origin.description
+    what += ", with the values beside it that change too," * with_others
     after_history = witness.layout.history and hole.lifetime is Lifetime.REQUEST
     if after_history:
         advice = f"put {what} in the last user message"
@@ -64,7 +65,7 @@ def misplaced(witness: Witness, row: Row, loss: Loss, severity: Severity) -> Fau
         severity,
         hole.span,
         f"{hole.origin.description} comes before {stranded(witness, row.start, loss)}",
-        move(witness, hole),
+        move(witness, hole, bool(others)),
         differs(hole),
         story(hole),
         [Step(other.span, f"{other.origin.description} changes too") for other in others],

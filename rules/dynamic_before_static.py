@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 
 from promptlint.caching.witness import FEWEST_BYTES_PER_TOKEN, WORTHWHILE_TOKENS, Witness
-from promptlint.caching.witness_layout import LABEL_SIZE
+from promptlint.caching.witness_layout import INSTRUCTIONS_SIZE, LABEL_SIZE, Slot
 from promptlint.prompt import Kind, Lifetime
 from promptlint.rule import Fault, rule
 
 from ._wording import misplaced
 
 SMALLEST_LOSS = 64  # tokens
+USUAL_BYTES_PER_TOKEN = 4
 
 
 @rule("dynamic-before-static", rank=60)
@@ -30,4 +31,13 @@ def check(witness: Witness) -> Iterator[Fault]:
         loss = witness.loss(row.start)
         least = SMALLEST_LOSS if each_request else WORTHWHILE_TOKENS
         if loss.gain >= least:
-            yield misplaced(witness, row, loss, witness.severity(loss, proven=hole.proven and each_request))
+            proven = hole.proven and each_request and not _rests_on_a_guess(witness, row.start)
+            yield misplaced(witness, row, loss, witness.severity(loss, proven=proven))
+
+
+def _rests_on_a_guess(witness: Witness, slot: Slot) -> bool:
+    """Whether the prompt reaches the minimum only if earlier instructions, which can't be seen, are long."""
+    layout = witness.layout
+    if layout.history or slot.size_before < INSTRUCTIONS_SIZE or slot.size_after >= INSTRUCTIONS_SIZE:
+        return False
+    return layout.size % INSTRUCTIONS_SIZE / USUAL_BYTES_PER_TOKEN < witness.contract.lowest_minimum

@@ -38,6 +38,7 @@ SENDING_NAME = re.compile(
     r"|respon|model)\w*\("
 )
 _MODEL_CALL = re.compile(r"(?:llm|model|agent|chat|chain|client|bot)\w*(?:\.\w+)?\(")
+_CALLED = re.compile(r"\w+[(,]")  # or passed to something that calls it
 _PROMPT_WORD = re.compile(r"messages|msgs|prompt|history|payload|body|instructions|conversation|PROMPT|\*\*")
 _MAKES_MORE_THAN_A_REPLY = re.compile(
     r"(?:return|yield) [\[(*]*(?:self\.)?\w*(?:messages|msgs|prompt|history)\w*\b(?![(.])"
@@ -78,8 +79,9 @@ def gives_a_reply(m: "Machine", definition: ir.Unparsed | ir.Function) -> bool:
     module, start, end, name = definition.file, definition.start, definition.end, definition.name
     if not isinstance(module, Module) or not isinstance(definition, ir.Unparsed) or names_a_prompt(name):
         return False
-    if not _any_within(m.watcher.sends_at(module), start, end) and not _mentions(
-        m.senders - {name}, module, start, end
+    mentions = _mentions(m.senders - {name}, module, start, end)
+    if not _any_within(m.watcher.sends_at(module), start, end) and not any(
+        _CALLED.match(module.mask, at) for at in mentions
     ):
         return False
     return name != "__init__" and not _MAKES_MORE_THAN_A_REPLY.search(

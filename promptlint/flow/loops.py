@@ -94,6 +94,9 @@ def _own_variables(m: "Machine", node: ir.For) -> set[str] | None:
 
 def while_loop(m: "Machine", node: ir.While) -> bool:
     start = node.body[0].source if node.body else ""
+    if target := _drained_into(node):
+        iterate(m, target, node.test, m.evaluate(node.test), node, lambda: m.execute(node.body[1:]))
+        return False
     retries = bool(_RETRY.search(node.test.source)) or (
         start.startswith("try") and "sleep(" in start and "input(" not in start
     )
@@ -112,6 +115,18 @@ def while_loop(m: "Machine", node: ir.While) -> bool:
     return False
 
 
+def _drained_into(node: ir.While) -> ir.Expr | None:
+    """The `x` of `while items: x = items.pop(0)`, which is a `for` loop if nothing else touches the list."""
+    name, first = re.escape(node.test.source), node.body[0] if node.body else None
+    if not first or not re.match(rf"\w+ *= *{name}\.pop(?:\(0|left\()\)\s*(?:#|$)", first.source):
+        return None
+    if any(re.search(rf"\b{name}\b", each.source) for each in node.body[1:]):
+        return None
+    if isinstance(first, ir.Unparsed) and isinstance(node.file, Module):
+        first = node.file.lower(first)
+    return first.targets[0] if isinstance(first, ir.Assign) else None
+
+
 def iterate(m: "Machine", target: ir.Expr, iterable: Site, value: Value, whole: Site, body: Callable[[], bool]) -> None:
     items, sends = containers.elements(m, value, iterable), following.may_send(m, whole, whole.end)
     if sends and len(items) > 1 and all(_is_plain_data(m.resolve(item.value)) for item in items):
@@ -121,7 +136,9 @@ def iterate(m: "Machine", target: ir.Expr, iterable: Site, value: Value, whole: 
 
     def run(item: Item, loop: Loop | None) -> bool:
         if repeating := loop or next((each for each in item.entries if isinstance(each, Loop) and each.many), None):
-            repeating.backwards = repeating.backwards or backwards
+            # Positions that were noted on the way forward are no older for being read backwards.
+            birth = getattr(m.peek(item.value), "birth", None)
+            repeating.backwards |= backwards and not (birth and birth.cause == "index" and not loop)
             _anticipate(m, repeating, whole)
         if loop:
             loop.element, loop.breaks = element_of(m, loop, target), "break" in whole.source
