@@ -36,8 +36,10 @@ def check(witness: Witness) -> Iterator[Fault]:
 
 
 def _rests_on_a_guess(witness: Witness, slot: Slot) -> bool:
-    """Whether the prompt reaches the minimum only if earlier instructions, which can't be seen, are long."""
+    """Whether a loss needs two guesses: that unseen instructions are long, and that an earlier value is stable."""
     layout = witness.layout
     if layout.history or slot.size_before < INSTRUCTIONS_SIZE or slot.size_after >= INSTRUCTIONS_SIZE:
         return False
-    return layout.size % INSTRUCTIONS_SIZE / USUAL_BYTES_PER_TOKEN < witness.contract.lowest_minimum
+    earlier = (each.hole for each in layout.slots if each.block is slot.block and each.position < slot.position)
+    is_short = layout.size % INSTRUCTIONS_SIZE / USUAL_BYTES_PER_TOKEN < witness.contract.lowest_minimum
+    return is_short and any((hole.origin.kind, hole.lifetime) == (Kind.UNKNOWN, Lifetime.UNKNOWN) for hole in earlier)

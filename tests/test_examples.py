@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import pytest
@@ -27,3 +28,10 @@ def test_fix_mends_the_two_faults_that_leave_the_text_alone(examples):
     examples.run("check", "--fix", "examples/faulty")
     left = sorted(rule for rule, _path, _line in examples.found("examples/faulty"))
     assert left == ["dynamic-before-static", "history-rewrite", "volatile-prefix"]
+
+
+def test_the_readme_shows_a_real_finding_and_commands_that_work(examples):
+    readme = (REPOSITORY / "README.md").read_text("utf-8")
+    assert re.search("```text\n(.*?)```", readme, re.DOTALL)[1] in examples.run("check", "examples/faulty").stdout
+    commands = re.findall(r"^promptlint (.*?) +#", readme, re.MULTILINE)
+    assert [examples.run(*command.split()).returncode for command in commands] == [0, 0, 0]

@@ -248,12 +248,19 @@ def _item_at(m: "Machine", whole: Items, key: Value, site: Site) -> Value | None
         picked: Value = MISSING
         last = next((n for n in range(wanted, len(ordered)) if not is_optional(ordered[n])), len(ordered) - 1)
         for item in reversed(ordered[wanted : last + 1]):
-            value = _subscript(m, m.resolve(item.value), Const(index), site) if item.spread else item.value
+            source = item.value if item.spread else _copied_from(item)
+            value = _subscript(m, m.resolve(source), Const(index), site) if source else item.value
             guards = [entry for entry in item.entries if isinstance(entry, Guard)]
             picked = value if picked is MISSING else overwrite(m, picked, value, guards)
         return picked
     hidden = next((item.value for item in ordered if item.spread), None)
     return _subscript(m, m.resolve(hidden), key, site) if hidden else None
+
+
+def _copied_from(item: Item) -> Value | None:
+    """The `items` of `[each for each in items]`."""
+    loop = item.entries[0] if len(item.entries) == 1 else None
+    return loop.over if isinstance(loop, Loop) and loop.element is item.value and not loop.backwards else None
 
 
 def sliced(m: "Machine", whole: Value, bounds: list[Value], site: Site) -> Value:

@@ -34,3 +34,9 @@ def test_the_example_config_and_baseline_are_accepted(project):
     config, baseline = example("configuration.md", "toml"), example("suppressions.md", "json")
     project.write({"pyproject.toml": config, "promptlint-baseline.json": baseline})
     assert project.write({"app.py": FAULTY, "vendor/app.py": FAULTY}).found() == [("volatile-prefix", "app.py", 9)]
+
+
+def test_the_links_between_pages_lead_somewhere():
+    for file in [*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*.md")]:
+        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", file.read_text("utf-8")):
+            assert (file.parent / target).exists(), f"{file.name} links to {target}"
