@@ -49,7 +49,7 @@ _BY_LAST_WORD = {
 _MEANINGS = {word: meaning for meaning, words in _BY_LAST_WORD.items() for word in words}
 _PREPOSITIONS = word_set("with without for from by of in")
 _TIDYING = word_set("sanitize sanitise sanitized clean escape strip normalize normalise truncate redact scrub tidy")
-_ABILITIES = word_set("tools actions action functions skills")
+_ABILITIES = word_set("tool tools action actions functions skill skills")
 _ADDENDA = word_set("format output custom extra additional user special language tone style")  # mostly a sentence
 _LOOKING_UP = word_set(
     "search retrieve recall query lookup find fetch select rank rerank match relevant similar classify"

@@ -1,10 +1,12 @@
 """Building text from values."""
 
 import json
+import re
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from promptlint.flow.logic import choose, joined, size, text_parts, within
+from promptlint.flow.names import Meaning, meaning
 from promptlint.flow.values import (
     EMPTY,
     MISSING,
@@ -34,6 +36,7 @@ if TYPE_CHECKING:
 MAX_CHARACTERS = 2_000_000
 MAX_PIECES = 10_000
 TOO_LONG = f"a text grows past {MAX_CHARACTERS:,} characters or {MAX_PIECES:,} pieces"
+_JOINS_ATTRIBUTE = re.compile(r"\.join\(.*\bself\.", re.DOTALL)
 
 
 def concat(values: Iterable[Value], site: Site) -> Value:
@@ -52,9 +55,18 @@ def is_text(value: Value) -> bool:
     return isinstance(value, Concat | Placed | Repeat) or constant(value, str) is not None
 
 
+def with_unseen_entries(value: Value, written_at: Site) -> Value:
+    """An object's tools or rules that join to nothing are registered out of our sight, as by decorators."""
+    if isinstance(value, Const) and value.value == "" and value.site and _JOINS_ATTRIBUTE.search(value.site.source):
+        name = written_at.source.rpartition(".")[2]
+        if name.isidentifier() and meaning(name) is Meaning.INSTRUCTIONS:
+            return Unknown(name, value.site)
+    return value
+
+
 def place(m: "Machine", value: Value, site: Site, passed_at: Site | None = None) -> Value:
     """A value as `str()` writes it into text."""
-    value = m.peek(value)
+    value = with_unseen_entries(m.peek(value), site)
     if isinstance(value, Const):
         return value if isinstance(value.value, str) else Const(str(value.value), site)
     return Placed(dump(m, value, site, python_literal) if isinstance(value, Items | Table) else value, site, passed_at)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from promptlint.flow import containers
 from promptlint.flow.logic import Truth, size, truth
 from promptlint.flow.names import Meaning, meaning, names_a_prompt
-from promptlint.flow.text import TOO_LONG, as_text, literal
+from promptlint.flow.text import TOO_LONG, as_text, literal, with_unseen_entries
 from promptlint.flow.values import (
     MISSING,
     Choice,
@@ -294,7 +294,8 @@ class World:
                         break
                 return found
             case Placed():
-                return self.pieces(value.value, value.site, (*stops, value))
+                inner = with_unseen_entries(self.m.resolve(value.value), value.site)
+                return self.pieces(inner, value.site, (*stops, value))
             case Repeat():
                 return self._repeated(value, site, stops)
             case Unknown():
