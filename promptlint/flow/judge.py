@@ -175,6 +175,8 @@ class Judge:
             )
         if windows.is_distance_from_the_end(self.m, value):
             found = replace(found, aged=value.site)
+        if value.name[:1].isupper() and not value.name.isupper():
+            found = replace(found, from_question=False)  # an object that holds the question is not picked by it
         if found.kind.is_generated:
             return self._from_generated(value, found, is_opaque_call)
         if found.kind is Kind.INSTRUCTIONS and value.name not in _WHOLE_TEXT and value.operator != "copy":
