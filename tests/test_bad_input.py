@@ -240,3 +240,8 @@ def test_the_code_under_check_is_never_run(project):
     project.write({"app.py": trap + FAULTY, "openai.py": trap, "click.py": trap, "sitecustomize.py": trap})
     project.run("check")
     assert not (project / "ran").exists()
+
+
+def test_nesting_past_the_limit_is_reported_on_its_own_line(project):
+    source = f"import openai\n\nopenai.OpenAI().responses.create(input={'[' * 200}{']' * 200})\n"
+    assert "line 3: brackets nest more than 50 deep" in project.write({"app.py": source}).run("check").stdout

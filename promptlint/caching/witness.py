@@ -166,7 +166,7 @@ class Witness:
         """What the token counts rest on."""
         low, high = self.encoder.range(tokens.achievable)
         if low != high:
-            yield f"this model's tokenizer is not public: {tokens.achievable:,} tokens may be {low:,} to {high:,}"
+            yield f"this model's tokenizer is not public: it may count {tokens.achievable:,} as {low:,} to {high:,}"
         if self.layout.history:
             yield f"the history is assumed to be {history_tokens(self.contract):,} tokens"
         if self.layout.size >= INSTRUCTIONS_SIZE:

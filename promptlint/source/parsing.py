@@ -40,12 +40,13 @@ def check_limits(file: Outline, start: int, end: int) -> None:
     if end - start < 200:
         return
     links = [0]
-    for token in _TOKEN.findall(file.mask, start, end):
+    for found in _TOKEN.finditer(file.mask, start, end):
+        token = found[0]
         if token in "([{":
             links[-1] += 1
             links.append(links[-1])
             if len(links) > MAX_NESTING:
-                raise BadSyntax(file, start, f"brackets nest more than {MAX_NESTING} deep")
+                raise BadSyntax(file, found.start(), f"brackets nest more than {MAX_NESTING} deep")
         elif token in ")]}":
             del links[max(1, len(links) - 1) :]
         elif token == ",":
@@ -53,4 +54,4 @@ def check_limits(file: Outline, start: int, end: int) -> None:
         else:
             links[-1] += 1
         if links[-1] > MAX_CHAIN:
-            raise BadSyntax(file, start, f"an expression chains more than {MAX_CHAIN:,} operators and strings")
+            raise BadSyntax(file, found.start(), f"an expression chains more than {MAX_CHAIN:,} operators and strings")
