@@ -166,7 +166,7 @@ def _places(request: Request) -> set[Span | None]:
 def _worst_of_each(faults: list[tuple[Rule, Fault]]) -> Iterator[tuple[Rule, Fault]]:
     def badness(pair: tuple[Rule, Fault]) -> tuple[int, int, bool, int]:
         found, fault = pair
-        loss = fault.tokens.achievable - fault.tokens.reusable if fault.tokens else 0
+        loss = fault.tokens.lost if fault.tokens else 0
         return WORST_FIRST.index(fault.severity), found.rank, fault.witness.request.assumed, -loss
 
     owners: dict[Span, Fault] = {}

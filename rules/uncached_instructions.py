@@ -19,7 +19,7 @@ def check(witness: Witness) -> Iterator[Fault]:
     if not (witness.layout.history or witness.may_reach_minimum(length + witness.layout.size)):
         return
     tokens = witness.loss().tokens
-    gain = min(witness.encoder.count(witness.sampler().text(stable)), tokens.achievable - tokens.reusable)
+    gain = min(witness.encoder.count(witness.sampler().text(stable)), tokens.lost)
     if gain <= 0:
         return
     written = max(stable, key=size).span

@@ -144,7 +144,7 @@ class Witness:
         achievable = max(best.read, now.read)
         tokens = Tokens(now.read, achievable, max(now.total, achievable), self._is_exact)
         if slot is None:
-            return Loss(tokens, achievable - now.read)
+            return Loss(tokens, tokens.lost)
         alone = self.repaired(horizon, until=slot.position)
         history = bool(self.layout.history) and horizon is not Lifetime.SESSION
         static = best.shared - alone.shared - (history_tokens(self.contract) if history else 0)

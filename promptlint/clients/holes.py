@@ -13,7 +13,6 @@ from promptlint.flow.worlds import Gap, Piece
 from promptlint.prompt import Hole, Kind, Lifetime, Origin, Part, Span, Step, Text
 from promptlint.source.site import Site
 
-_LABEL = 40  # characters; a message with less text than this is all its value's
 _ORDERS = {
     Kind.SET_ORDER: ("the order of a set", Lifetime.PROCESS),
     Kind.LISTING_ORDER: ("the order of a directory listing", Lifetime.PROCESS),
@@ -28,7 +27,7 @@ def judge_for(first: Judge, drafts: Sequence[Draft]) -> Judge:
     history = next((draft for draft in drafts if draft.role == "history"), None)
     question = [(value, found) for draft, value, found in gaps if draft is drafts[-1] and draft.role in ("user", "")]
     varying: set[Unknown] = set()
-    if len(question) == 1 and drafts[-1].size < _LABEL:
+    if len(question) == 1 and drafts[-1].is_bare:
         varying = _suspects(*question[0], surely=True)
     elif (
         not history

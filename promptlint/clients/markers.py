@@ -2,7 +2,6 @@
 
 import re
 from itertools import filterfalse
-from typing import TYPE_CHECKING
 
 from promptlint.clients.client import Sending
 from promptlint.clients.messages import DIALECTS, Mark, field_of
@@ -13,9 +12,6 @@ from promptlint.flow.text import literal
 from promptlint.flow.values import MISSING, Choice, Const, Guard, Instance, Items, Loop, Table, Unknown, Value
 from promptlint.flow.worlds import World
 from promptlint.prompt import Marker, Step
-
-if TYPE_CHECKING:
-    pass
 
 _CLEARS = re.compile(
     r"""(?:\.pop\(|del [^\n]*\[|!= *|not in [(\[{])["'](?:cache_control|cachePoint)"""

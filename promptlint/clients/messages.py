@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 DIALECTS: tuple[Dialect, ...] = ("cache_control", "cachePoint", "prompt_cache_breakpoint")
 _ROLES = {"system": "system", "developer": "developer", "user": "user", "human": "user", "assistant": "assistant"}
 _ROLES |= {"ai": "assistant", "model": "assistant", "tool": "tool", "function": "tool"}
+_LABEL = 40  # characters
 _MESSAGE_CLASS = re.compile(r"(?:Message(?:Param)?|Content|PromptPart)$")
 
 
@@ -64,6 +65,11 @@ class Draft:
     def size(self) -> int:
         """The characters of its known text."""
         return sum(len(str(piece.value)) for piece in self.pieces if isinstance(piece, Const))
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether its text is no more than a label, so that the message is all its value's."""
+        return self.size < _LABEL
 
     @property
     def unknowns(self) -> list[Unknown]:
@@ -175,15 +181,12 @@ class Reader:
         value = self.world.pick(value)
         return self.world.pick(value.plain(self.m) or value) if isinstance(value, Native) else value
 
-    def _repetitions(self, item: Item) -> list[Loop]:
-        return [entry for entry in item.entries if isinstance(entry, Loop) and entry.many]
-
     def _outside_loops(self, item: Item) -> tuple[Entry, ...]:
-        loops = self._repetitions(item)
+        loops = item.repetitions
         return item.entries[: item.entries.index(loops[0])] if loops else item.entries
 
     def _is_history(self, item: Item) -> bool:
-        loops = self._repetitions(item)
+        loops = item.repetitions
         source = (loops[0].over if loops else item.value if item.spread else MISSING) or MISSING
         if source is MISSING:
             return bool(loops)
@@ -195,11 +198,11 @@ class Reader:
 
     def _history(self, item: Item, site: Site) -> None:
         if not self.drafts or self.drafts[-1].role != "history":
-            where = self._repetitions(item)[0].site if self._repetitions(item) else getattr(item.value, "site", site)
+            where = item.repetitions[0].site if item.repetitions else getattr(item.value, "site", site)
             self.drafts.append(Draft("messages", "history", where))
         draft = self.drafts[-1]
         draft.history.append(item)
-        sources = self.judge.of(item.value if item.spread else self._repetitions(item)[0].over or MISSING).histories
+        sources = self.judge.of(item.value if item.spread else item.repetitions[0].over or MISSING).histories
         earlier = sorted(sources, key=lambda source: (source.site.file.path, source.site.start, len(source.made_of)))
         fresh = [each for source in earlier for each in source.made_of if not each.spread] + [item][item.spread :]
         for each in fresh:

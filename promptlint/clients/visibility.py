@@ -12,7 +12,6 @@ from promptlint.prompt import Block, Hole, Lifetime, Request, Status, Text
 from promptlint.source.site import Site
 
 _WORTH_A_LOOK = 1500  # characters after a parameter, from which it matters what callers pass for it
-_LABEL = 40  # characters; a message with less text than this is all its value's
 _ADVICE = "name the function that is given the prompt under `senders` in the config"
 
 
@@ -73,7 +72,7 @@ class Visibility:
         spoken = [draft for draft in self._drafts if draft.section != "tools"]
         # What comes after a history is new in each turn anyway.
         head = takewhile(lambda draft: draft.role != "history", spoken)
-        wholes = [self._judge.of(value) for draft in head if draft.size < _LABEL for value in draft.unknowns[:1]]
+        wholes = [self._judge.of(value) for draft in head if draft.is_bare for value in draft.unknowns[:1]]
         if self.status == "opaque":
             wholes += map(self._judge.of, self._sending.hidden)
         if len(spoken) <= 2 or all(len(draft.pieces) <= 1 for draft in spoken):

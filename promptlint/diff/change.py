@@ -86,6 +86,5 @@ def _change(old: Witness, new: Witness, old_faults: dict[str, Finding], new_faul
 def _reuses_less(before: Tokens, after: Tokens) -> bool:
     """Whether much more is computed on each request, and not just because the prompt grew or shrank."""
     extra = (after.total - after.reusable) - (before.total - before.reusable)
-    lost_more = after.achievable - after.reusable > before.achievable - before.reusable
     is_large = extra >= max(WORTHWHILE_TOKENS, after.total * WORTHWHILE_SHARE)
-    return is_large and (after.reusable < before.reusable or lost_more)
+    return is_large and (after.reusable < before.reusable or after.lost > before.lost)

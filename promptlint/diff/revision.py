@@ -8,7 +8,7 @@ from pathlib import Path
 
 from promptlint.config import Config, SetupError
 from promptlint.source.discovery import SKIPPED_NAMES
-from promptlint.source.files import MAX_MEGABYTES, MAX_NOTEBOOK_MEGABYTES, ProjectFiles
+from promptlint.source.files import ProjectFiles, megabytes_allowed
 
 _LINK, _SUBMODULE = "120000", "160000"
 
@@ -38,7 +38,7 @@ def files_at(revision: str, files: ProjectFiles, config: Config) -> ProjectFiles
 
 
 def _is_wanted(path: str, size: int, files: ProjectFiles, config: Config) -> bool:
-    if size > (MAX_NOTEBOOK_MEGABYTES if path.endswith(".ipynb") else MAX_MEGABYTES) * 10**6:
+    if size > megabytes_allowed(path) * 10**6:
         return False
     was_deleted = not os.path.lexists(files.root / path)
     return path in files or (was_deleted and SKIPPED_NAMES.isdisjoint(path.split("/")) and not config.excludes(path))

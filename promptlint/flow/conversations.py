@@ -56,7 +56,7 @@ def simplified(m: "Machine", items: list[Item]) -> list[Item]:
         return items
 
     def finished_loop(item: Item) -> Loop | None:
-        loop = next((entry for entry in item.entries if isinstance(entry, Loop) and entry.many), None)
+        loop = next(iter(item.repetitions), None)
         return loop if loop and is_history(m, loop.over) else None
 
     found: list[Item] = []

@@ -135,7 +135,7 @@ def iterate(m: "Machine", target: ir.Expr, iterable: Site, value: Value, whole: 
     backwards, follows_system = iterable.source.startswith("reversed("), False
 
     def run(item: Item, loop: Loop | None) -> bool:
-        if repeating := loop or next((each for each in item.entries if isinstance(each, Loop) and each.many), None):
+        if repeating := loop or next(iter(item.repetitions), None):
             # Positions that were noted on the way forward are no older for being read backwards.
             birth = getattr(m.peek(item.value), "birth", None)
             repeating.backwards |= backwards and not (birth and birth.cause == "index" and not loop)

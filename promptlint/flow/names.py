@@ -96,6 +96,12 @@ def meaning(name: str) -> Meaning:
     return found
 
 
+def instructions_name(expression: str) -> str:
+    """The last name of `rules` or `self.rules`, if it means instructions; else empty."""
+    name = expression.rpartition(".")[2]
+    return name if name.isidentifier() and meaning(name) is Meaning.INSTRUCTIONS else ""
+
+
 @cache
 def is_surely_a_question(name: str) -> bool:
     """Unlike `text`, these names are not given to any string that passes through a helper."""

@@ -207,15 +207,15 @@ def _if(m: "Machine", node: ir.If) -> bool:
     guard = truth(m, m.evaluate(node.test))
     if isinstance(guard, bool):
         return execute(m, node.body if guard else node.otherwise)
-    inside = m.context.inside(guard)
-    if not m.frame.outer.isdisjoint(node.test.source.split()) and _fills_once(m, node):
+    inside, fills_once = m.context.inside(guard), _fills_once(m, node)
+    if fills_once and not m.frame.outer.isdisjoint(node.test.source.split()):
         inside = inside.capped(Lifetime.PROCESS)
     return _fork(
         m,
         guard,
         node.body,
         node.otherwise,
-        inside.capped(Lifetime.SESSION) if _fills_once(m, node) or _NOW_AND_THEN.search(node.test.source) else inside,
+        inside.capped(Lifetime.SESSION) if fills_once or _NOW_AND_THEN.search(node.test.source) else inside,
     )
 
 

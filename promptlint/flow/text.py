@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from promptlint.flow.logic import choose, joined, size, text_parts, within
-from promptlint.flow.names import Meaning, meaning
+from promptlint.flow.names import instructions_name
 from promptlint.flow.values import (
     EMPTY,
     MISSING,
@@ -57,11 +57,12 @@ def is_text(value: Value) -> bool:
 
 def with_unseen_entries(value: Value, written_at: Site) -> Value:
     """An object's tools or rules that join to nothing are registered out of our sight, as by decorators."""
-    if isinstance(value, Const) and value.value == "" and value.site and _JOINS_ATTRIBUTE.search(value.site.source):
-        name = written_at.source.rpartition(".")[2]
-        if name.isidentifier() and meaning(name) is Meaning.INSTRUCTIONS:
-            return Unknown(name, value.site)
-    return value
+    if not (
+        isinstance(value, Const) and value.value == "" and value.site and _JOINS_ATTRIBUTE.search(value.site.source)
+    ):
+        return value
+    name = instructions_name(written_at.source)
+    return Unknown(name, value.site) if name else value
 
 
 def place(m: "Machine", value: Value, site: Site, passed_at: Site | None = None) -> Value:
@@ -69,7 +70,7 @@ def place(m: "Machine", value: Value, site: Site, passed_at: Site | None = None)
     value = with_unseen_entries(m.peek(value), site)
     if isinstance(value, Const):
         return value if isinstance(value.value, str) else Const(str(value.value), site)
-    return Placed(dump(m, value, site, python_literal) if isinstance(value, Items | Table) else value, site, passed_at)
+    return Placed(dump(m, value, site, repr) if isinstance(value, Items | Table) else value, site, passed_at)
 
 
 def as_text(m: "Machine", value: Value, site: Site) -> Value | None:
@@ -80,7 +81,7 @@ def as_text(m: "Machine", value: Value, site: Site) -> Value | None:
         method = m.resolve(m.attribute(value, "__str__", site))
         if isinstance(method, Closure):
             return m.invoke(method, Arguments(site))
-    return dump(m, value, site, python_literal) if isinstance(value, Items | Table) else None
+    return dump(m, value, site, repr) if isinstance(value, Items | Table) else None
 
 
 def literal(m: "Machine", value: Value | None) -> str | None:
@@ -153,10 +154,6 @@ def join(m: "Machine", separator: Value, items: Iterable[Item], site: Site) -> V
     return concat(pieces, site)
 
 
-def python_literal(value: object) -> str:
-    return repr(value)
-
-
 def json_literal(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)
 
@@ -185,7 +182,7 @@ def dump(
     def entries(table: Table, depth: int) -> Iterable[Item]:
         for key in sorted(table.entries, key=str) if sort_keys else list(table.entries):
             if (entry := m.peek(table.entries[key])) is not MISSING:
-                yield Item(pair(Const(key if spell is python_literal else str(key)), entry, depth))
+                yield Item(pair(Const(key if spell is repr else str(key)), entry, depth))
         for item in table.rest:
             both = item.value.items if isinstance(item.value, Items) else None
             order = tuple(each for each in item.entries if not sort_keys or isinstance(each, Guard) or not each.order)
@@ -205,7 +202,7 @@ def dump(
         if isinstance(value, Items):
             members = m.elements(value, site) if value.kind == "set" else value.items
             items = [item if item.spread else item._replace(value=walk(item.value, depth + 1)) for item in members]
-            brackets = {"tuple": "()", "set": "{}"}.get(value.kind, "[]") if spell is python_literal else "[]"
+            brackets = {"tuple": "()", "set": "{}"}.get(value.kind, "[]") if spell is repr else "[]"
             return bracketed(brackets, items, depth)
         if is_text(value):
             quote = Const(spell("")[0])

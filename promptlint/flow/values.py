@@ -219,6 +219,11 @@ class Item(NamedTuple):
     entries: tuple[Entry, ...] = ()
     spread: bool = False  # the value is itself an unknown list of items
 
+    @property
+    def repetitions(self) -> list[Loop]:
+        """The loops that add it any number of times, outermost first."""
+        return [entry for entry in self.entries if isinstance(entry, Loop) and entry.many]
+
 
 class Items(Value):
     """A list, tuple, set, deque or generator."""

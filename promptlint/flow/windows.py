@@ -12,7 +12,6 @@ from promptlint.flow.values import (
     Item,
     Items,
     Lazy,
-    Loop,
     Unknown,
     Value,
     Window,
@@ -152,13 +151,13 @@ def _is_stored_back(cut: Site) -> bool:
 def cut(m: "Machine", items: list[Item], window: Window) -> list[Item]:
     """The items that a window keeps: the known newest, after the unknown ones that it slides over."""
     start = next(
-        (n for n, item in enumerate(items) if item.spread or any(isinstance(e, Loop) and e.many for e in item.entries)),
+        (n for n, item in enumerate(items) if item.spread or item.repetitions),
         None,
     )
     if start is None:
         return items
     first = items[start]
-    loops = [entry for entry in first.entries if isinstance(entry, Loop) and entry.many]
+    loops = first.repetitions
     source = first.value if first.spread else loops[0].over or first.value
     owner = source if isinstance(source, Unknown) else None
     slid = Unknown("", window.site, (source,), owner=owner, operator="[n:]", window=window)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from promptlint.flow import containers
 from promptlint.flow.logic import Truth, size, truth
-from promptlint.flow.names import Meaning, meaning, names_a_prompt
+from promptlint.flow.names import instructions_name, names_a_prompt
 from promptlint.flow.text import TOO_LONG, as_text, literal, with_unseen_entries
 from promptlint.flow.values import (
     MISSING,
@@ -317,10 +317,7 @@ class World:
                 found.append(Gap(Unknown("", loop.site, tests, alias="selection"), here, self.proven, selects=True))
             if not any(isinstance(piece, Gap) for piece in inner):
                 inner.append(Gap(Unknown("", loop.site), here, self.proven))
-            names = (stop.site.source.rpartition(".")[2] for stop in stops[-1:])
-            if name := next(
-                (each for each in names if each.isidentifier() and meaning(each) is Meaning.INSTRUCTIONS), None
-            ):
+            if stops and (name := instructions_name(stops[-1].site.source)):
                 inner.append(Gap(Unknown(name, loop.site), here, self.proven))  # the other rounds
         return found + inner
 

@@ -19,6 +19,10 @@ class Tokens(Struct, frozen=True):
     total: int
     exact: bool
 
+    @property
+    def lost(self) -> int:
+        return self.achievable - self.reusable
+
 
 class Repair(Struct, frozen=True):
     """A rewrite that leaves the prompt's meaning alone."""

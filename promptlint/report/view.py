@@ -62,7 +62,7 @@ def digest(*parts: str) -> str:
 
 
 def lost_tokens(finding: Finding) -> int:
-    return finding.tokens.achievable - finding.tokens.reusable if finding.tokens else 0
+    return finding.tokens.lost if finding.tokens else 0
 
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:

@@ -57,7 +57,7 @@ class PromptMap:
 
     @property
     def lost(self) -> int:
-        return self.tokens.achievable - self.tokens.reusable
+        return self.tokens.lost
 
     @property
     def length(self) -> int:

@@ -18,6 +18,10 @@ MAX_NOTEBOOK_MEGABYTES = 100  # mostly pictures among the outputs, which are ski
 _TEST_CODE = re.compile(r"(?:^|/)(?:(?:tests?|testing|__tests__)(?=/)|(?:test_[^/]*|[^/]*_test|conftest|tests)\.py$)")
 
 
+def megabytes_allowed(path: str) -> int:
+    return MAX_NOTEBOOK_MEGABYTES if path.endswith(".ipynb") else MAX_MEGABYTES
+
+
 class Unreadable(Exception):
     """A file can't be read. The message gives the cause, without the path."""
 
@@ -69,7 +73,7 @@ class ProjectFiles:
         location = os.path.join(self.root, path)
         if os.path.islink(location) and self.link_target(path) not in self:
             raise Unreadable("a link to something that is not a file of the project")
-        megabytes = MAX_NOTEBOOK_MEGABYTES if path.endswith(".ipynb") else MAX_MEGABYTES
+        megabytes = megabytes_allowed(path)
         try:
             if not os.path.isfile(location):
                 raise Unreadable("not a plain file")

@@ -21,7 +21,6 @@ from promptlint.flow.values import (
     Const,
     Item,
     Items,
-    Loop,
     Native,
     Placed,
     Table,
@@ -186,7 +185,7 @@ def _statements(m: "Machine", node: jinja.Run) -> Value:
 def _loop_states(m: "Machine", items: list[Item], site: Site) -> Iterator[Value]:
     """`loop`, for each round."""
     count = len(items)
-    is_counted = not any(item.spread or any(isinstance(e, Loop) and e.many for e in item.entries) for item in items)
+    is_counted = not any(item.spread or item.repetitions for item in items)
     for index in range(count):
         numbers = {"index": index + 1, "index0": index, "revindex": count - index, "revindex0": count - index - 1}
         numbers |= {"first": index == 0, "last": index == count - 1, "length": count, "depth": 1, "depth0": 0}
@@ -219,12 +218,9 @@ def _each(m: "Machine", node: jinja.Each) -> Value:
 
 def _bounded(m: "Machine", site: Site, work: Callable[[], Value]) -> Value:
     """Work with a budget of its own, so that the rest of the prompt is still seen if it is endless."""
-    saved = max(0, m.steps - MAX_STEPS)
-    m.steps -= saved
-    value = m.resolve(work()) if m.steps > 0 else MISSING
-    is_finished = m.steps > 0
-    m.steps += saved
-    return value if is_finished else Unknown("", site, why=TOO_MUCH)
+    with m.allowing(MAX_STEPS):
+        value = m.resolve(work()) if m.steps > 0 else MISSING
+        return value if m.steps > 0 else Unknown("", site, why=TOO_MUCH)
 
 
 def _block(m: "Machine", name: str) -> Value:

@@ -116,7 +116,7 @@ def _enumerate(m: "Machine", arguments: Arguments, callee: Unknown) -> Value:
     site, start = arguments.site, constant(m.resolve(arguments.get(1, "start") or Const(0)), int)
     pairs, counted = [], start is not None
     for position, item in enumerate(_one_by_one(m, _given(m, arguments), arguments)):
-        loop = next((entry for entry in reversed(item.entries) if isinstance(entry, Loop) and entry.many), None)
+        loop = next(reversed(item.repetitions), None)
         counted = counted and loop is None
         birth = Birth("index", m.context.inside(loop), Kind.COUNTER, loop=loop) if loop else None
         index = Const(start + position) if counted else Unknown("", site, birth=birth)
