@@ -11,13 +11,13 @@ from msgspec.structs import replace
 from promptlint.baseline import Identity, identify, read_baseline, without_accepted, write_baseline
 from promptlint.caching.table import contract_of
 from promptlint.config import Config, SetupError, unknown
+from promptlint.driver import find_requests
 from promptlint.prompt import FileError, Finding, Request, Span, Status
 from promptlint.result import Prompt, Result
 from promptlint.rule import all_rules, run_rules, spans_of
 from promptlint.source.discovery import is_utf_8
 from promptlint.source.files import ProjectFiles
 from promptlint.suppressions import UNUSED, Suppressions, places
-from promptlint.survey import survey
 
 
 def lint(
@@ -32,7 +32,7 @@ def lint(
     accepted: Counter[Identity] = read_baseline(Path(config.baseline)) if config.baseline else Counter()
     if not files.named:  # everything that was named is excluded
         return Result()
-    seen = survey(files, config, use_cache=use_cache, on_progress=on_progress)
+    seen = find_requests(files, config, use_cache=use_cache, on_progress=on_progress)
     found = run_rules(seen, config, selected)
 
     suppressions = Suppressions(files)

@@ -12,7 +12,7 @@ from types import ModuleType
 
 from promptlint.caching.witness import Witness
 from promptlint.config import Config
-from promptlint.prompt import Finding, Hole, Kind, Origin, Repair, Request, Severity, Span, Step, Survey, Tokens
+from promptlint.prompt import Finding, Hole, Inventory, Kind, Origin, Repair, Request, Severity, Span, Step, Tokens
 
 MAX_TRACE_STEPS = 8
 WORST_FIRST: tuple[Severity, ...] = ("error", "warning", "info")
@@ -117,18 +117,20 @@ def _modules(top: ModuleType) -> Iterator[ModuleType]:
         yield import_module(f"{top.__name__}.{child.name}")
 
 
-def run_rules(survey: Survey, config: Config, selected: Collection[str] | None = None) -> list[Finding]:
+def run_rules(inventory: Inventory, config: Config, selected: Collection[str] | None = None) -> list[Finding]:
     """One finding for each fault, in the order of their places."""
-    witnesses = witnesses_of(survey, config)
+    witnesses = witnesses_of(inventory, config)
     # Unselected rules run too: ignoring a rule must not bring its faults back under another name.
     faults = [(found, fault) for found in all_rules().values() if found.check for fault in found.check(witnesses)]
     findings = [_finding(*pair) for pair in _worst_of_each(faults) if selected is None or pair[0].name in selected]
     return sorted(findings, key=lambda finding: (finding.span, finding.rule, finding.message))
 
 
-def witnesses_of(survey: Survey, config: Config) -> list[Witness]:
+def witnesses_of(inventory: Inventory, config: Config) -> list[Witness]:
     """One for each request that can be seen into, but for an assumed one that a real request shows in full."""
-    requests = [request for request in survey.requests if request.blocks or request.parameters or request.retokenized]
+    requests = [
+        request for request in inventory.requests if request.blocks or request.parameters or request.retokenized
+    ]
     real_by_place: dict[Span | None, list[set[Span | None]]] = {}
     for request in requests:
         if not request.assumed and request.status != "opaque":
@@ -141,7 +143,7 @@ def witnesses_of(survey: Survey, config: Config) -> list[Witness]:
         return any(places <= real for real in candidates)
 
     distinct = (request for request in requests if not (request.assumed and is_shown(_places(request))))
-    return [Witness(request, config, survey.sets_markers) for request in distinct]
+    return [Witness(request, config, inventory.sets_markers) for request in distinct]
 
 
 def spans_of(request: Request) -> Iterator[Span]:

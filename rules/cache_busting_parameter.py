@@ -7,7 +7,8 @@ from promptlint.caching.witness_layout import is_fresh
 from promptlint.prompt import Hole, Kind, Step
 from promptlint.rule import Fault, project_rule, story
 
-from ._wording import differs, target
+from ._advice import target
+from ._wording import differs
 
 
 @project_rule("cache-busting-parameter", rank=50)

@@ -7,7 +7,7 @@ from promptlint.caching.witness import Witness
 from promptlint.prompt import Marker, Severity, Span, Step, Text
 from promptlint.rule import Fault, rule
 
-from ._wording import target
+from ._advice import target
 
 # The markers at fault, the last of them being the one to repair; what is wrong; the repair.
 Breach = tuple[list[Marker], str, str]

@@ -7,7 +7,7 @@ from promptlint.caching.witness_layout import INSTRUCTIONS_SIZE, size
 from promptlint.prompt import Repair, Span, Step
 from promptlint.rule import Fault, project_rule
 
-from ._wording import marker, target
+from ._advice import marker, target
 
 
 @project_rule("missing-breakpoint", rank=110)

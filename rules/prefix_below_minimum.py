@@ -7,7 +7,7 @@ from promptlint.caching.witness_layout import has_unknown_length, size_of
 from promptlint.prompt import Block, Severity, Step
 from promptlint.rule import Fault, rule
 
-from ._wording import target
+from ._advice import target
 
 NEAR = 0.85  # of the minimum
 TOOL_PREAMBLE_TOKENS = 700  # providers add text of their own to a request with tools

@@ -7,7 +7,7 @@ from promptlint.caching.witness_layout import is_fresh, size
 from promptlint.prompt import Step
 from promptlint.rule import Fault, rule
 
-from ._wording import marker, target
+from ._advice import marker, target
 
 
 @rule("uncached-instructions", rank=20)

@@ -7,7 +7,7 @@ from promptlint.caching.witness_layout import LABEL_SIZE, Slot, size_of
 from promptlint.prompt import Repair, Step
 from promptlint.rule import Fault, rule, story
 
-from ._wording import marker
+from ._advice import marker
 
 
 @rule("unstable-breakpoint", rank=90)

@@ -36,19 +36,19 @@ def diff(
     from promptlint.diff import output
     from promptlint.diff.change import Comparison, compare
     from promptlint.diff.revision import files_at
+    from promptlint.driver import find_requests
     from promptlint.lint import selected_rules
     from promptlint.report.view import Report
     from promptlint.result import Result
     from promptlint.rule import spans_of
-    from promptlint.survey import survey
 
     files, config = project_from(paths, **options)
     old_files, report = files_at(revision, files, config), Report(Result(), files)
     comparison = Comparison([], [], [])
     if old_files != files:
         with progress("Reading") as on_progress:
-            new = survey(files, config, use_cache=not no_cache, on_progress=on_progress)
-        old = survey(old_files, config, use_cache=not no_cache)
+            new = find_requests(files, config, use_cache=not no_cache, on_progress=on_progress)
+        old = find_requests(old_files, config, use_cache=not no_cache)
         for error in sorted(set(new.errors) - set(old.errors)):
             click.echo(printable(f"warning: {report.path(error.path)}: {error.message}"), err=True)
         comparison = compare(

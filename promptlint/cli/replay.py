@@ -83,13 +83,13 @@ def _lines_with_progress(log: BufferedReader) -> Iterator[tuple[int, object]]:
 
 
 def _locator(project: "Project", *, use_cache: bool) -> Callable[["Cause"], dict[str, Any]]:
+    from promptlint.driver import find_requests
     from promptlint.prompt import Span
     from promptlint.replay.origins import source_of
     from promptlint.report.view import relative
-    from promptlint.survey import survey
 
     with progress("Reading the source") as on_progress:
-        requests = survey(project.files, project.config, use_cache=use_cache, on_progress=on_progress).requests
+        requests = find_requests(project.files, project.config, use_cache=use_cache, on_progress=on_progress).requests
     named = [request for request in requests if project.files.is_named(request.span.path)]
 
     def place(span: Span) -> dict[str, Any]:

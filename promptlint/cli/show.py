@@ -32,18 +32,18 @@ def show(
 
     PATH keeps the prompts that are built or sent there, and LINE those that touch that line.
     """
+    from promptlint.driver import find_requests
     from promptlint.report.view import Report
     from promptlint.result import Result
     from promptlint.rule import spans_of, witnesses_of
     from promptlint.show import document, terminal
     from promptlint.show.prompt_map import map_prompts
-    from promptlint.survey import survey
 
     at_line = None if not target or os.path.exists(target) else re.fullmatch(r"(.+?):(\d{1,9})(?::\d+)?", target)
     path, line = (at_line[1], int(at_line[2])) if at_line else (target, None)
     files, config = project_from([path] if path else [], **options)
     with progress("Reading") as on_progress:
-        seen = survey(files, config, use_cache=not no_cache, on_progress=on_progress)
+        seen = find_requests(files, config, use_cache=not no_cache, on_progress=on_progress)
     prompts = map_prompts(
         witness
         for witness in witnesses_of(seen, config)

@@ -8,7 +8,7 @@ from promptlint.caching.simulation import reuse
 from promptlint.caching.witness import WORTHWHILE_SHARE, WORTHWHILE_TOKENS, Witness
 from promptlint.config import Config
 from promptlint.diff.matching import match
-from promptlint.prompt import Finding, Request, Span, Survey, Tokens
+from promptlint.prompt import Finding, Inventory, Request, Span, Tokens
 from promptlint.rule import run_rules, witnesses_of
 
 Verdict = Literal["worse", "better", "same"]
@@ -43,13 +43,13 @@ class Comparison:
 
 
 def compare(
-    old: Survey, new: Survey, config: Config, selected: Collection[str], is_wanted: Callable[[Request], bool]
+    old: Inventory, new: Inventory, config: Config, selected: Collection[str], is_wanted: Callable[[Request], bool]
 ) -> Comparison:
     before, after = ([each for each in witnesses_of(side, config) if each.request.blocks] for side in (old, new))
     pairs, removed, added = match(before, after)
 
     def faults(witness: Witness) -> dict[str, Finding]:
-        found = run_rules(Survey((witness.request,), (), witness.project_sets_markers), config, selected)
+        found = run_rules(Inventory((witness.request,), (), witness.project_sets_markers), config, selected)
         return {finding.rule: finding for finding in found if finding.severity != "info"}
 
     distinct = {

@@ -1,11 +1,12 @@
 """The model that every layer shares: requests made of text and holes, and findings about them."""
 
-from promptlint.prompt.finding import FileError, Finding, Repair, RepairKind, Severity, Survey, Tokens
+from promptlint.prompt.finding import FileError, Finding, Inventory, Repair, RepairKind, Severity, Tokens
 from promptlint.prompt.place import Span, Step
 from promptlint.prompt.request import (
     Api,
     Block,
     Dialect,
+    Grade,
     Hole,
     Kind,
     Lifetime,
@@ -26,7 +27,9 @@ __all__ = [
     "Dialect",
     "FileError",
     "Finding",
+    "Grade",
     "Hole",
+    "Inventory",
     "Kind",
     "Lifetime",
     "Marker",
@@ -42,7 +45,6 @@ __all__ = [
     "Span",
     "Status",
     "Step",
-    "Survey",
     "Text",
     "Tokens",
 ]

@@ -44,6 +44,7 @@ class Finding(Struct, frozen=True):
     tokens: Tokens | None = None
     notes: tuple[str, ...] = ()
     repair: Repair | None = None
+    assumes: tuple[str, ...] = ()  # its claims that the source does not show, as sentences
 
 
 class FileError(Struct, frozen=True, order=True):
@@ -53,7 +54,7 @@ class FileError(Struct, frozen=True, order=True):
     message: str
 
 
-class Survey(Struct, frozen=True):
+class Inventory(Struct, frozen=True):
     """Every request of a project, in a fixed order."""
 
     requests: tuple[Request, ...]

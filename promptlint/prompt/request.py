@@ -26,6 +26,14 @@ class Lifetime(IntEnum):
     REQUEST = 6
 
 
+class Grade(IntEnum):
+    """How well a claim is backed. A greater member is weaker, so `max` combines two."""
+
+    SHOWN = 0  # by data flow, a declared type, a library's known behaviour or the config
+    SUGGESTED = 1  # by a name or a wording
+    ASSUMED = 2  # by nothing but a default
+
+
 class Kind(StrEnum):
     """What fills a hole."""
 
@@ -66,6 +74,7 @@ class Text(Struct, frozen=True, tag=True, array_like=True):
 
     text: str
     span: Span | None = None  # the literal that it starts in
+    sure: bool = True  # False for a data file's text that may never be sent, which no output may show
 
 
 class Hole(Struct, frozen=True, tag=True, array_like=True):
@@ -78,6 +87,8 @@ class Hole(Struct, frozen=True, tag=True, array_like=True):
     trace: tuple[Step, ...] = ()  # the stops after the origin and before the request; `span` is among them
     sample: str | None = None  # a value that the config or the source gives it
     proven: bool = True  # False behind a branch that is off by default, or on weak evidence
+    grade: Grade = Grade.SHOWN  # of its lifetime
+    expression: str = ""  # the code at `span`, where that is short
 
 
 Part = Text | Hole
@@ -116,6 +127,7 @@ class Block(Struct, frozen=True, array_like=True):
     continues: bool = False  # a further block of the same message
     markers: tuple[Marker, ...] = ()
     rewrites: tuple[Rewrite, ...] = ()
+    grade: Grade = Grade.SHOWN  # of the claim that a history is there
 
     @property
     def is_history(self) -> bool:
@@ -148,6 +160,7 @@ class Request(Struct, frozen=True):
     status: Status = "resolved"
     reason: str | None = None  # why it is not resolved, and which setting would open it
     assumed: bool = False  # a prompt whose way to an SDK was not followed
+    grade: Grade = Grade.SHOWN  # of the claim that this text is a prompt at all
     sends_once: bool = False  # a script's top level, outside any loop
     hidden_arguments: bool = False  # some arguments or blocks can't be seen, and may hold markers
     gateway: bool = False  # goes through LiteLLM or the like, which may be set up to add markers

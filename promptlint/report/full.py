@@ -38,7 +38,7 @@ def _finding(finding: Finding, report: Report) -> Iterator[str]:
         yield _frame(f"{margin} |")
     notes = [f"{report.place(step.span, column=False)}: {step.message}" for step in finding.trace]
     notes += [describe_tokens(finding.tokens)] if finding.tokens else []
-    for note in (*notes, *finding.notes):
+    for note in (*notes, *finding.notes, *finding.assumes):
         yield f"{margin} {_frame('=')} {printable(note)}"
     yield f"{style('help', 'green', bold=True)}: {printable(finding.help)}"
     yield ""

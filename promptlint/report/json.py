@@ -49,5 +49,6 @@ def _finding(finding: Finding, report: Report) -> dict[str, object]:
         "trace": [report.location(step.span) | {"message": step.message} for step in finding.trace],
         "tokens": asdict(finding.tokens) if finding.tokens else None,
         "notes": finding.notes,
+        "assumes": finding.assumes,
         "fixable": finding.repair is not None,
     }

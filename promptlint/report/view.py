@@ -77,4 +77,4 @@ def describe_tokens(tokens: Tokens) -> str:
 def explanation(finding: Finding) -> list[str]:
     """What there is to say after the message, for formats that have only one text."""
     tokens = [describe_tokens(finding.tokens)] if finding.tokens else []
-    return [*tokens, *finding.notes, f"help: {finding.help}"]
+    return [*tokens, *finding.notes, *finding.assumes, f"help: {finding.help}"]

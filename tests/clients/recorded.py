@@ -2,9 +2,9 @@
 
 import re
 
+from promptlint.driver import find_requests
 from promptlint.project import open_project
 from promptlint.prompt import Hole, Lifetime
-from promptlint.survey import survey
 
 SECTIONS = ("instructions", "system", "messages")
 _TEXT_KEYS = ("content", "parts", "text")
@@ -12,7 +12,7 @@ _TEXT_KEYS = ("content", "parts", "text")
 
 def the_request(root):
     """The one request of a project, whose way to the SDK was followed."""
-    (request,) = [each for each in survey(*open_project([root]), use_cache=False).requests if not each.assumed]
+    (request,) = [each for each in find_requests(*open_project([root]), use_cache=False).requests if not each.assumed]
     return request
 
 

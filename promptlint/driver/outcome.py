@@ -1,0 +1,117 @@
+"""What the evaluation of one function yields, and which of several views of one request is kept."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from promptlint.interpreter import Role
+from promptlint.prompt import Hole, Kind, Lifetime, Request, Span, Text
+
+_HISTORY = Span("\uffff", 0, 0, 0, 0)
+_TELLING_TEXT = 12  # characters
+
+
+class Root(NamedTuple):
+    """A function at which evaluation starts."""
+
+    path: str
+    start: int  # -1 for the module's top level
+
+
+class Found(Struct, frozen=True, array_like=True):
+    request: Request
+    through: tuple[Root, ...]  # the functions between the root and the request
+
+
+class Outcome(Struct, frozen=True, array_like=True):
+    found: tuple[Found, ...] = ()
+    name: str = ""  # what callers call it
+    role: Role = "builds"
+    passes_on: bool = False  # a whole message is one of its parameters
+    callers: tuple[Root, ...] = ()  # empty where they could tell us nothing more
+    entered: tuple[Root, ...] = ()
+    followed: tuple[Root, ...] = ()  # of those, the ones whose requests were looked for
+    errors: tuple[tuple[str, int, str], ...] = ()  # statements that could not be parsed: path, offset, message
+
+
+def best_views(outcomes: Mapping[Root, Outcome]) -> tuple[Request, ...]:
+    """A request as its callers send it replaces the one with unknown arguments, and a real one an assumed one."""
+    views = _Views(outcomes)
+    found = ((root, each.request) for root, outcome in sorted(outcomes.items()) for each in outcome.found)
+    return tuple(dict.fromkeys(request for root, request in found if not views.is_replaced(root, request)))
+
+
+class _View(NamedTuple):
+    """All ways through one call, from one root."""
+
+    root: Root
+    span: Span
+    assumed: bool
+
+
+class _Views:
+    def __init__(self, outcomes: Mapping[Root, Outcome]) -> None:
+        self._outcomes = outcomes
+        self._landmarks: dict[_View, set[Span]] = defaultdict(set)
+        self._unexplained: dict[_View, set[Span]] = defaultdict(set)
+        self._with_landmark: dict[Span, set[_View]] = defaultdict(set)
+        self._outer: dict[tuple[Root, Span], set[_View]] = defaultdict(set)
+        for root, outcome in outcomes.items():
+            for found in outcome.found:
+                request = found.request
+                view = _View(root, request.span, request.assumed)
+                vague = (Lifetime.UNKNOWN, Lifetime.SESSION) if request.assumed else (Lifetime.UNKNOWN,)
+                self._unexplained[view].update(
+                    hole.span
+                    for hole in request.holes()
+                    if hole.lifetime in vague and hole.origin.kind is not Kind.HISTORY
+                )
+                for span in _landmarks(request):
+                    self._landmarks[view].add(span)
+                    self._with_landmark[span].add(view)
+                for inner in found.through if not request.sends_once and request.status != "opaque" else ():
+                    self._outer[inner, request.span].add(view)
+
+    def is_replaced(self, root: Root, request: Request) -> bool:
+        fresh = {hole.span for hole in request.holes() if hole.lifetime is Lifetime.REQUEST}
+        own = set(_landmarks(request))
+        if request.assumed and own <= {_HISTORY} and not (fresh and any(block.is_history for block in request.blocks)):
+            return True  # nothing of it is known
+        better = [
+            view for view in self._outer[root, request.span] if not self._is_called_from(view.root, root, request.span)
+        ]
+        if request.assumed and own - {_HISTORY}:
+            same = (view for view in self._with_landmark[min(own)] if own <= self._landmarks[view])
+            better += [view for view in same if self._knows_more(view, _View(root, request.span, True))]
+        if request.hidden_arguments and _HISTORY in own and not request.assumed:  # some caller may pass a conversation
+            better = [view for view in better if _HISTORY in self._landmarks[view]]
+        # A view that has lost track of what changes is not a better one.
+        return any(fresh.isdisjoint(self._unexplained[view]) for view in better)
+
+    def _is_called_from(self, root: Root, other: Root, span: Span) -> bool:
+        return any(view.root == other for view in self._outer[root, span])
+
+    def _knows_more(self, view: _View, assumed: _View) -> bool:
+        if not view.assumed:
+            return True
+        if view.root == assumed.root:
+            return (len(self._landmarks[view]), view.span) > (len(self._landmarks[assumed]), assumed.span)
+        is_caller = assumed.root in self._outcomes[view.root].entered and view.root.start >= 0
+        return is_caller and view.root not in self._outcomes[assumed.root].entered
+
+
+def _landmarks(request: Request) -> Iterator[Span]:
+    """What shows a prompt to be the same one in another view."""
+    for block in request.blocks:
+        yield from (rewrite.span for rewrite in block.rewrites)
+        if block.is_history and block.span != request.span:  # seen, rather than taken to follow
+            yield _HISTORY
+        for part in block.parts:
+            if isinstance(part, Text) and part.span and len(part.text) >= _TELLING_TEXT:
+                yield Span(part.span.path, part.span.end_line, 0, 0, 0, cell=part.span.cell)
+            elif isinstance(part, Hole) and (part.origin.kind.is_generated or part.origin.kind.is_order):
+                yield part.origin.span
+    keys = (part for parameter in request.parameters if "cache_key" in parameter.name for part in parameter.parts)
+    yield from (part.origin.span for part in keys if isinstance(part, Hole))

@@ -1,0 +1,83 @@
+"""Regular expressions on prompt text. A user's pattern is never run: two common kinds are known by their look."""
+
+import re
+from typing import TYPE_CHECKING
+
+from promptlint.interpreter import strings
+from promptlint.interpreter.models import models
+from promptlint.interpreter.models.data import FRONT_MATTER
+from promptlint.interpreter.text import literal, place
+from promptlint.interpreter.values import NONE, Arguments, Closure, Const, Native, Unknown, Value, constant, items_of
+from promptlint.source.site import Site
+
+if TYPE_CHECKING:
+    from promptlint.interpreter.state import Interpreter
+
+_SIGNS = r"((?:\\[^\w\s]|[{}<>%@#]){1,4})"
+# Signs round one group that holds a name, as in `\{\{\s*(\w+)\s*\}\}`.
+_PLACEHOLDER_PATTERN = re.compile(rf"{_SIGNS}(\\s\*)?\((?:\\w|\[[^\]]{{1,30}}\]|\.|[+*?]){{1,6}}\)(?:\\s\*)?{_SIGNS}?")
+_PLAIN_PATTERN = re.compile(r"(?:\\\W|[\w <>%@#:-]|\{(?!\d)|\})+")
+_GROUP = re.compile(r"(?<!\\)\((?:\?P<(\w+)>|(?!\?))")
+
+
+class Match(Native):
+    groups: list[str]  # the whole match comes first
+    names: list[str]
+    site: Site | None
+
+    def method(self, vm: "Interpreter", name: str, arguments: Arguments) -> Value | None:
+        if name == "groups":
+            return items_of((Const(each, self.site) for each in self.groups[1:]), vm.context, arguments.site, "tuple")
+        if name == "end" and not arguments.positional:
+            return Const(len(self.groups[0]))
+        return self.operate(vm, "[]", arguments.get(0) or Const(0), False, arguments.site) if name == "group" else None
+
+    def operate(self, vm: "Interpreter", operator: str, other: Value, reflected: bool, site: Site) -> Value | None:
+        key = constant(vm.resolve(other))
+        number = self.names.index(key) + 1 if key in self.names else key
+        return Const(self.groups[number], self.site) if number in range(len(self.groups)) else None
+
+
+def _pattern_and_rest(vm: "Interpreter", arguments: Arguments, callee: Unknown) -> tuple[str, list[Value]]:
+    compiled = callee.owner.arguments.positional[:1] if callee.owner and callee.owner.arguments else []
+    pattern, *rest = [*compiled, *arguments.positional] or [NONE]
+    return literal(vm, pattern) or "", rest
+
+
+@models("re.match", "re.search", "re.compile().match", "re.compile().search")
+def _front_matter(vm: "Interpreter", arguments: Arguments, callee: Unknown) -> Value | None:
+    pattern, rest = _pattern_and_rest(vm, arguments, callee)
+    names = _GROUP.findall(pattern)
+    text = vm.resolve(rest[0]) if rest and pattern.count("---") == 2 and len(names) in (1, 2) else None
+    if not isinstance(text, Const) or not isinstance(text.value, str):
+        return None
+    if not (found := FRONT_MATTER.match(text.value)):
+        return NONE
+    body = text.value[found.end() :].lstrip("\n")
+    whole = text.value if len(names) == 2 else text.value.removesuffix(body)
+    return Match([whole, found[1].removesuffix("\n"), body][: len(names) + 1], names, text.site)
+
+
+@models("re.sub", "re.compile().sub")
+def _substitute(vm: "Interpreter", arguments: Arguments, callee: Unknown) -> Value | None:
+    pattern, rest = _pattern_and_rest(vm, arguments, callee)
+    if len(rest) < 2:
+        return None
+    replacement, text, site = rest[0], rest[1], arguments.site
+    if isinstance(vm.peek(replacement), Const):
+        return text  # a constant mostly tidies up, so the text stands
+    form = _PLACEHOLDER_PATTERN.fullmatch(pattern)
+    if _PLAIN_PATTERN.fullmatch(pattern) and not isinstance(vm.resolve(replacement), Closure):
+        old = Const(re.sub(r"\\(.)", r"\1", pattern))
+        return vm.call_method(text, "replace", Arguments(site, [old, replacement]))
+    if not form or isinstance(vm.resolve(text), Unknown):
+        return None
+    opening, closing = (re.escape(re.sub(r"\\(.)", r"\1", signs or "")) for signs in (form[1], form[3]))
+    space = " *" if form[2] else ""
+    name = r"(\w[\w.]{0,99})" if closing else r"(\w{1,99})"
+
+    def filler(found: re.Match[str], here: Site) -> Value:
+        value = vm.call(replacement, Arguments(site, [Match([found[0], found[1]], [], here)]))
+        return place(vm, value, here, site)
+
+    return strings.fill(vm, text, re.compile(f"{opening}{space}{name}{space}{closing}"), filler, site)

@@ -1,0 +1,185 @@
+"""Cuts that keep the newest items of a list, and whether they slide on every turn."""
+
+import re
+from typing import TYPE_CHECKING
+
+from promptlint.interpreter.names import summarises
+from promptlint.interpreter.values import (
+    Const,
+    Context,
+    Deferred,
+    Entry,
+    Guard,
+    Item,
+    Items,
+    Unknown,
+    Value,
+    Window,
+    constant,
+)
+from promptlint.source.module import Module
+from promptlint.source.site import Site
+
+if TYPE_CHECKING:
+    from promptlint.interpreter.state import Interpreter
+
+_BUDGET = re.compile(r"token|budget|char|size|estimate|usage|total|ratio|percent", re.I)
+_FROM_THE_END = re.compile(r"len\([^\n]*\) *- *(?!1\b)|: *-(?!1\])|reversed\(|\[-\w+:")
+_SLACK = 4  # a trim that leaves less room than this is due again within two turns
+
+
+def number(vm: "Interpreter", value: Value | None, depth: int = 0) -> int | None:
+    """An integer, or what it is by default."""
+    value = value and vm.resolve(value)
+    if not isinstance(value, Unknown) or depth > 4:
+        return int(found) if (found := constant(value, (int, float))) is not None and abs(found) < 10**9 else None
+    if value.default:
+        return number(vm, value.default, depth + 1)
+    operands = [number(vm, each, depth + 1) for each in value.inputs] if value.operator else []
+    match value.operator, operands:
+        case "negative", [int(only)]:
+            return -only
+        case "*", [int(left), int(right)]:
+            return left * right
+        case "+" | "-", [int(left), int(right)]:
+            return left + right if value.operator == "+" else left - right
+    return None
+
+
+def is_length(value: Value) -> bool:
+    return isinstance(value, Unknown) and value.path == "builtins.len()"
+
+
+def _from_the_end(vm: "Interpreter", index: Value, depth: int = 0) -> tuple[bool, Value | None]:
+    """Whether an index is counted from the end of a list, and how far."""
+    index = vm.resolve(index)
+    if (found := constant(index, int)) is not None:
+        return found < 0, Const(-found)
+    if isinstance(index, Unknown) and depth < 3:
+        if index.operator == "negative":
+            return True, index.inputs[0]
+        if index.operator == "-" and is_length(vm.resolve(index.inputs[0])):
+            return True, index.inputs[1]
+        if index.path == "builtins.max()":
+            return max((_from_the_end(vm, each, depth + 1) for each in index.inputs), key=lambda each: each[0])
+    return False, None
+
+
+def counts_from_the_end(site: Site) -> bool:
+    """Whether the function round a place has the words with which a distance from the end of a list is taken."""
+    module = site.file
+    if not isinstance(module, Module):
+        return False
+    around = module.outermost_function(site.start)
+    start, end = (around.start, around.end) if around else (0, len(module.text))
+    return any(start <= found.start() < end for found in module.search(_FROM_THE_END))
+
+
+def of_slice(vm: "Interpreter", lower: Value, site: Site) -> Window | None:
+    """The window of `items[lower:]`, if that counts from the end."""
+    slides, distance = _from_the_end(vm, lower)
+    return Window(site, number(vm, distance), vm.context) if slides else None
+
+
+def thresholds(vm: "Interpreter", entries: tuple[Entry, ...]) -> list[tuple[Value, Value]]:
+    """The conditions that say one amount is over another, as those two amounts."""
+    found = []
+    for entry in entries:
+        if isinstance(entry, Guard):
+            subject, holds = vm.resolve(entry.cond.subject), entry.holds
+            if entry.cond.both and holds:
+                found += thresholds(vm, entry.cond.both)
+            elif isinstance(entry.cond.subject, Deferred) and (guard := getattr(subject, "guard", None)):
+                found += thresholds(vm, (guard if holds else guard.negated,))
+            elif isinstance(subject, Unknown) and subject.operator in (">", ">=", "<", "<="):
+                left, right = (vm.resolve(each) for each in subject.inputs)
+                found.append((left, right) if subject.operator.startswith(">") == holds else (right, left))
+    return found
+
+
+def waits_for_budget(vm: "Interpreter", context: Context) -> bool:
+    """Whether something happens only over a budget of tokens, in which case how often can't be told."""
+    amounts = (amount for amount, _ in thresholds(vm, context.since(vm.root)) if isinstance(amount, Unknown))
+    return any(_BUDGET.search(f"{amount.alias} {amount.site.source[:80]}") for amount in amounts)
+
+
+def is_part_of_a_summary(site: Site, context: Context) -> bool:
+    return any(map(summarises, [site.span.scope, *(call.function.name for call in context.calls)]))
+
+
+def is_distance_from_the_end(vm: "Interpreter", value: Unknown) -> bool:
+    """`len(items) - n` or `items[:-n]`, unless only the last item is set apart."""
+    if value.operator == "-":
+        left, right = map(vm.peek, value.inputs)
+        return is_length(left) and not is_length(right) and constant(right) != 1
+    window = of_slice(vm, value.inputs[2], value.site) if value.operator == "[:n]" else None
+    return window is not None and window.keeps != 1
+
+
+def slides_every_turn(vm: "Interpreter", window: Window) -> bool:
+    """False where the cut waits for a limit well above what it keeps, and so happens in rare, large steps."""
+    if waits_for_budget(vm, window.context) or (
+        _is_stored_back(window.site) and is_part_of_a_summary(window.site, window.context)
+    ):
+        return False
+    code = window.site.source
+    for amount, limit in thresholds(vm, window.context.since(vm.root)):
+        if not is_length(amount):
+            continue
+        highest = number(vm, limit)
+        if highest is not None and window.keeps is not None:
+            if highest > window.keeps + _SLACK and _is_stored_back(window.site):
+                return False
+        elif highest not in (0, 1, 2) and window.keeps != 0 and _is_stored_back(window.site):
+            name = limit.site.source if isinstance(limit, Unknown) else str(constant(limit))
+            if name not in code or "/" in code:
+                return False
+    return True
+
+
+def _is_stored_back(cut: Site) -> bool:
+    """Whether the list that is cut is also the one that takes the result."""
+    text, name = cut.file.text, cut.source.removeprefix("del ").partition("[")[0]
+    line = text[text.rfind("\n", 0, cut.start) + 1 : cut.end].lstrip()
+    return (
+        ".pop" in name
+        or line.startswith(("del ", f"{name} =", f"{name}[", "return "))
+        or f"{name} =" in text[cut.end : cut.end + 400]
+    )
+
+
+def cut(vm: "Interpreter", items: list[Item], window: Window) -> list[Item]:
+    """The items that a window keeps: the known newest, after the unknown ones that it slides over."""
+    start = next(
+        (n for n, item in enumerate(items) if item.spread or item.repetitions),
+        None,
+    )
+    if start is None:
+        return items
+    first = items[start]
+    loops = first.repetitions
+    source = first.value if first.spread else loops[0].over or first.value
+    owner = source if isinstance(source, Unknown) else None
+    slid = Unknown("", window.site, (source,), owner=owner, operator="[n:]", window=window)
+    rest = [item for item in items[start + 1 :] if not loops or loops[0] not in item.entries]
+    return [Item(slid, tuple(entry for entry in first.entries if isinstance(entry, Guard)), True), *rest]
+
+
+def drop_oldest(vm: "Interpreter", items: Items, site: Site, keeps: int | None = None) -> None:
+    """`pop(0)` and its kin, which slide a window when a check of the size guards them."""
+    checks = thresholds(vm, vm.context.since(vm.root))
+    limits = [limit for amount, limit in checks if is_length(amount)]
+    if keeps is None and not checks and not vm.context.loops:
+        return
+    # A loop that drops messages only until they fit is due again on the next turn, whatever it measures.
+    is_tight = (
+        len(checks) == 1
+        and not limits
+        and any(loop.over is None and "True" not in loop.site.source for loop in vm.context.loops)
+    )
+    keeps = keeps or (number(vm, limits[-1]) if limits else None)
+    window = Window(site, keeps, vm.root if is_tight else vm.context, bool(keeps or limits or is_tight))
+    for position, item in enumerate(items.items):
+        if item.spread:
+            items.items[position : position + 1] = cut(vm, [item], window)
+            return

@@ -1,0 +1,1 @@
+"""How long a value stays the same, and on what evidence."""

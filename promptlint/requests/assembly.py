@@ -1,0 +1,112 @@
+"""Turns what a call sends into requests: one for each main way through its open branches."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from promptlint.config import Config
+from promptlint.lifetimes.analysis import LifetimeAnalysis
+from promptlint.prompt import Block, Hole, Kind, Lifetime, Origin, Request, Step
+from promptlint.requests import history, markers, parameters
+from promptlint.requests.client import Sending
+from promptlint.requests.delivery import as_delivered
+from promptlint.requests.holes import analysis_for, parts_of
+from promptlint.requests.messages import Draft, Reader, with_transcript
+from promptlint.requests.scenarios import Scenario, scenarios
+from promptlint.requests.visibility import Visibility
+from promptlint.source.site import Site
+
+if TYPE_CHECKING:
+    from promptlint.interpreter.state import Interpreter
+
+_SIDE_STEPS = 1200  # each for the tools, the model and the options: little of what builds them matters
+_NOTICE = 40  # characters; a system text under this is not taken to open a conversation
+
+
+class Assembled(NamedTuple):
+    request: Request
+    passes_on: bool = False  # a whole message comes from the function's own parameters
+    needs_callers: bool = False  # what callers pass could change a verdict
+
+
+def assemble(vm: "Interpreter", sending: Sending, config: Config) -> Iterator[Assembled]:
+    analysis = LifetimeAnalysis(vm, {name: Lifetime[lifetime.upper()] for name, lifetime in config.lifetimes.items()})
+    for scenario in scenarios(vm):
+        drafts = _drafts(scenario, analysis, sending)
+        in_the_prompt = list(scenario.open)
+        yield _request(scenario, analysis_for(analysis, drafts), sending, drafts, config)
+        scenario.open = in_the_prompt  # a branch in the options makes no other prompt
+
+
+def _drafts(scenario: Scenario, analysis: LifetimeAnalysis, sending: Sending) -> list[Draft]:
+    def at(field: str) -> Site:
+        return sending.sites.get(field, sending.site)
+
+    reader, tools = Reader(scenario, analysis), Reader(scenario, analysis)
+    if sending.instructions:
+        reader.content("instructions", "developer", sending.instructions, at("instructions"))
+    if sending.system:
+        reader.content("system", "system", sending.system, at("system"))
+    if sending.messages and sending.api == "completion":
+        reader.content("messages", "", sending.messages, at("messages"))
+    elif sending.messages:
+        reader.messages(sending.messages, at("messages"), sending.takes_text)
+    if sending.tools:
+        with scenario.vm.allowing(_SIDE_STEPS):
+            tools.tools(sending.tools, at("tools"))
+    drafts = [
+        draft
+        for draft in (*tools.drafts, *with_transcript(analysis, reader.drafts))
+        if draft.pieces or draft.history or draft.marks
+    ]
+    if sending.hidden and not sending.messages:
+        drafts.append(Draft("messages", "history", sending.site))  # they must be among the hidden arguments
+    elif sending.history_follows and all(draft.section != "messages" for draft in drafts):
+        instructs = any(analysis.of(value).kind is Kind.INSTRUCTIONS for draft in drafts for value in draft.unknowns)
+        if instructs or sum(draft.size for draft in drafts) >= _NOTICE:
+            drafts.append(Draft("messages", "history", sending.site))
+    return drafts
+
+
+def _request(
+    scenario: Scenario, analysis: LifetimeAnalysis, sending: Sending, drafts: list[Draft], config: Config
+) -> Assembled:
+    vm, retokenized = scenario.vm, sending.retokenized
+    blocks = tuple(_block(scenario, analysis, draft, config) for draft in drafts)
+    with vm.allowing(_SIDE_STEPS):
+        options = parameters.read(scenario, analysis, sending, any(block.is_history for block in blocks))
+    seen = Visibility(analysis, sending, drafts, blocks)
+    request = Request(
+        sending.site.span,
+        blocks,
+        parameters=options,
+        top_marker=markers.top_level(scenario, analysis, sending),
+        callers=tuple(Step(call.site.span, "through this call") for call in vm.context.calls),
+        status=seen.status,
+        reason=seen.reason,
+        assumed=sending.assumed,
+        sends_once=vm.frame_is_script and all(loop.retries for loop in vm.context.loops),
+        hidden_arguments=seen.may_hide_markers,
+        retokenized=Step(retokenized.span, "the text is encoded with special tokens again here")
+        if retokenized
+        else None,
+    )
+    with vm.allowing(_SIDE_STEPS):
+        request = as_delivered(request, scenario, sending, config)
+    has_open_key = any(isinstance(part, Hole) for each in options if "cache" in each.name for part in each.parts)
+    return Assembled(request, seen.passes_on, seen.needs_callers or has_open_key)
+
+
+def _block(scenario: Scenario, analysis: LifetimeAnalysis, draft: Draft, config: Config) -> Block:
+    marked, span = tuple(markers.describe(scenario, analysis, mark) for mark in draft.marks), draft.site.span
+    if draft.role != "history":
+        parts = parts_of(analysis, draft.pieces, draft.site, config.samples, draft.role or draft.section)
+        return Block(draft.section, draft.role, parts, span, draft.continues, marked)
+    hole = Hole(Origin(Kind.HISTORY, "the conversation so far", span), Lifetime.SESSION, span)
+    rewrites = history.rewrites(analysis, draft) if draft.history else ()
+    # Which of its messages are marked can't be seen, so those that don't repeat count as one.
+    marked = (
+        tuple({each.span: each for each in marked if each.repeats}.values())
+        or marked[:1]
+        or markers.set_in_place(analysis)
+    )
+    return Block("messages", "history", (hole,), span, markers=marked, rewrites=rewrites)

@@ -1,0 +1,100 @@
+"""Finds what drops or edits the early messages of a history on every turn."""
+
+from collections.abc import Iterable, Iterator
+
+from promptlint.interpreter import windows
+from promptlint.interpreter.values import Choice, Concat, Context, Entry, Guard, Item, Loop, Unknown, Value, constant
+from promptlint.lifetimes.analysis import LifetimeAnalysis
+from promptlint.lifetimes.evidence import Evidence, combine
+from promptlint.prompt import Kind, Lifetime, Rewrite, Step
+from promptlint.requests.messages import Draft, field_of
+from promptlint.source.site import Site
+
+_CONTENT = ("content", "text", "output", "parts")
+_MAX_CONDITIONS = 10
+
+
+def rewrites(analysis: LifetimeAnalysis, draft: Draft) -> tuple[Rewrite, ...]:
+    """One for each function: several cuts or edits in one are repaired together."""
+    found: dict[object, Rewrite] = {}
+    for rewrite in (*_windows(analysis, draft), *_edited_copies(analysis, draft), *_edits_in_place(analysis)):
+        found.setdefault((rewrite.span.path, rewrite.span.scope, rewrite.kind), rewrite)
+    return tuple(found.values())
+
+
+def _evidence(analysis: LifetimeAnalysis, things: Iterable[Entry | Value]) -> Evidence:
+    values = (
+        each.cond.subject if isinstance(each, Guard) else each.over if isinstance(each, Loop) else each
+        for each in things
+    )
+    return combine(analysis.of(value) for value in values if value)
+
+
+def _windows(analysis: LifetimeAnalysis, draft: Draft) -> Iterator[Rewrite]:
+    for item in draft.history:
+        source = _evidence(
+            analysis, [item.value] if item.spread else [each for each in item.entries if isinstance(each, Loop)]
+        )
+        for window in source.windows:
+            if windows.slides_every_turn(analysis.vm, window):
+                trace = (Step(window.site.span, "older messages are dropped here"),)
+                yield Rewrite("window", window.site.span, window.keeps, trace, window.proven)
+        if source.aged:
+            return  # the newest messages after all the older ones drop nothing
+
+
+def _edited_copies(analysis: LifetimeAnalysis, draft: Draft) -> Iterator[Rewrite]:
+    for item in draft.converted:
+        if any(isinstance(each, Loop) and windows.counts_from_the_end(each.site) for each in item.entries):
+            yield from _stubs(analysis, item.value, item.entries)
+        if stamp := _stamp(analysis, item):
+            yield Rewrite("edit", stamp.span)
+
+
+def _stubs(analysis: LifetimeAnalysis, message: Value, entries: tuple[Entry, ...]) -> Iterator[Rewrite]:
+    """Copies of old messages that get new text, as in `[stub(m) if i < cutoff else m for ...]`."""
+    vm = analysis.vm
+    message = vm.resolve(message)
+    content = vm.resolve(field_of(vm, message, *_CONTENT) or message)
+    if isinstance(content, Choice) and len(entries) < _MAX_CONDITIONS:
+        for side, holds in ((content.yes, True), (content.no, False)):
+            yield from _stubs(analysis, side, (*entries, Guard(content.cond, holds)))
+    elif len(constant(content, str) or "") > 3 and (boundary := _evidence(analysis, entries).aged):
+        site = getattr(message, "site", None) or boundary
+        if (context := vm.narrowed(entries)) and any(
+            _in_one_function(each.site, boundary) for each in entries if isinstance(each, Loop)
+        ):
+            yield from _edit(analysis, boundary, site if _in_one_function(site, boundary) else boundary, context)
+
+
+def _stamp(analysis: LifetimeAnalysis, item: Item) -> Site | None:
+    """A clock or an id that is written into every old message anew."""
+    content = field_of(analysis.vm, analysis.vm.peek(item.value), *_CONTENT)
+    if content is None or not isinstance(analysis.vm.peek(content), Concat):
+        return None
+    found = analysis.of(content)
+    if found.kind not in (Kind.CLOCK, Kind.UUID) or found.lifetime is not Lifetime.REQUEST or not found.source:
+        return None
+    loops = found.source.provenance.context.loops if found.source.provenance else ()
+    return found.source.site if any(loop in item.entries for loop in loops) else None
+
+
+def _edits_in_place(analysis: LifetimeAnalysis) -> Iterator[Rewrite]:
+    for store in analysis.vm.stores:
+        index = [store.key] if isinstance(store.key, Unknown) else []
+        if index or store.key in _CONTENT:
+            found = _evidence(
+                analysis, [*store.context.since(analysis.context)[-_MAX_CONDITIONS:], store.target, *index]
+            )
+            if found.aged and found.histories and _in_one_function(found.aged, store.site):
+                yield from _edit(analysis, found.aged, store.site, store.context)
+
+
+def _in_one_function(first: Site, second: Site) -> bool:
+    return first.file is second.file and first.span.scope == second.span.scope
+
+
+def _edit(analysis: LifetimeAnalysis, boundary: Site, site: Site, context: Context) -> Iterator[Rewrite]:
+    if not windows.waits_for_budget(analysis.vm, context) and not windows.is_part_of_a_summary(site, context):
+        moves = Step(boundary.span, "this boundary moves with every new message")
+        yield Rewrite("edit", site.span, None, (moves, Step(site.span, "older messages are edited here")))

@@ -1,0 +1,174 @@
+"""Decides what varies between two requests, and turns each gap into a hole with its lifetime and its trace."""
+
+from collections.abc import Mapping, Sequence
+
+from promptlint.interpreter import windows
+from promptlint.interpreter.names import Meaning, meaning, summarises
+from promptlint.interpreter.text import literal
+from promptlint.interpreter.values import Const, Loop, Unknown
+from promptlint.lifetimes.analysis import LifetimeAnalysis
+from promptlint.lifetimes.evidence import Evidence
+from promptlint.prompt import Hole, Kind, Lifetime, Origin, Part, Span, Step, Text
+from promptlint.requests.messages import Draft
+from promptlint.requests.scenarios import Gap, Piece
+from promptlint.source.site import Site
+
+_ORDERS = {
+    Kind.SET_ORDER: ("the order of a set", Lifetime.PROCESS),
+    Kind.LISTING_ORDER: ("the order of a directory listing", Lifetime.PROCESS),
+    Kind.COMPLETION_ORDER: ("the order in which tasks finish", Lifetime.REQUEST),
+    Kind.SHUFFLE: ("a random order", Lifetime.REQUEST),
+}
+
+
+def analysis_for(first: LifetimeAnalysis, drafts: Sequence[Draft]) -> LifetimeAnalysis:
+    """A judge that knows what the shape of the request says about its values."""
+    gaps = [(draft, value, first.of(value)) for draft in drafts for value in draft.unknowns]
+    history = next((draft for draft in drafts if draft.role == "history"), None)
+    question = [(value, found) for draft, value, found in gaps if draft is drafts[-1] and draft.role in ("user", "")]
+    varying: set[Unknown] = set()
+    if len(question) == 1 and drafts[-1].is_bare:
+        varying = _suspects(*question[0], surely=True)
+    elif (
+        not history
+        and drafts
+        and drafts[-1].section == "messages"
+        and all(each.lifetime < Lifetime.REQUEST for *_, each in gaps)
+    ):
+        # Something must vary, or the request would be pointless: at the latest, the last value that can.
+        able = [
+            (value, found) for draft, value, found in gaps if found.candidates or _is_unexplained(draft, value, found)
+        ]
+        varying = _suspects(*able[-1]) if able else set()
+    sending = _sending_loop(first, [found for *_, found in gaps], history)
+    return LifetimeAnalysis(first.vm, first.declared, frozenset(varying), sending) if varying or sending else first
+
+
+def _is_unexplained(draft: Draft, value: Unknown, found: Evidence) -> bool:
+    has_no_evidence = found.lifetime is Lifetime.UNKNOWN and found.kind is Kind.UNKNOWN and not found.parameters
+    return draft.role == "user" and has_no_evidence and meaning(value.name) is not Meaning.IDENTITY
+
+
+def _suspects(value: Unknown, found: Evidence, surely: bool = False) -> set[Unknown]:
+    """What must vary for this value to vary."""
+    if found.lifetime is not Lifetime.UNKNOWN or found.kind is Kind.INSTRUCTIONS:
+        return set()
+    is_member = value.owner is not None and value.arguments is None
+    if len(found.candidates) == 1 and not is_member:
+        return {value, *found.candidates}
+    return {value} if found.candidates or surely else set()
+
+
+def _sending_loop(analysis: LifetimeAnalysis, gaps: list[Evidence], history: Draft | None) -> Loop | None:
+    """The innermost loop whose rounds send different requests, unless the conversation is older than it."""
+    carried: list[Loop | None] = []
+    for item in history.history[:1] if history else ():
+        lists = (
+            [item.value]
+            if item.spread
+            else [each.over for each in item.entries if isinstance(each, Loop) and each.over][:1]
+        )
+        for found in map(analysis.of, lists):
+            provenances = [source.provenance for source in found.histories if not source.made_of] or [None]
+            carried += [
+                provenance.loop if provenance and provenance.cause == "earlier" else None for provenance in provenances
+            ]
+    if None in carried and not any(carried):
+        return None
+    fresh = [found.source.provenance for found in gaps if found.lifetime is Lifetime.REQUEST and found.source]
+    for loop in reversed(analysis.context.loops):
+        varies = any(loop in found.loops for found in gaps) or any(
+            provenance and loop in provenance.context.loops for provenance in fresh
+        )
+        if not loop.retries and (loop in carried or varies):
+            return loop
+    return None
+
+
+def parts_of(
+    analysis: LifetimeAnalysis, pieces: Sequence[Piece], site: Site, samples: Mapping[str, str], role: str = "user"
+) -> tuple[Part, ...]:
+    parts: list[Part] = []
+    for piece in pieces:
+        if not isinstance(piece, Const):
+            parts += filter(
+                None, [_hole(analysis, piece, site, samples, role if len(pieces) == 1 or role == "tools" else "")]
+            )
+        elif text := str(piece.value).encode(errors="replace").decode():
+            span, last = piece.site.span if piece.site else None, parts[-1] if parts else None
+            # Separators and the pieces of one line have no place of their own.
+            if isinstance(last, Text) and (
+                not span or not last.span or len(text) < 4 or _line(span) == _line(last.span)
+            ):
+                parts[-1] = Text(last.text + text, last.span or span)
+            else:
+                parts.append(Text(text, span))
+    return tuple(parts)
+
+
+def _line(span: Span) -> tuple[str, int]:
+    return span.path, span.line
+
+
+def _stops(gap: Gap) -> list[Step]:
+    steps = []
+    for stop in reversed(gap.stops):
+        steps += [Step(stop.passed_at.span, "it is passed to the template here")] if stop.passed_at else []
+        steps.append(Step(stop.site.span, "it is written into the text here"))
+    return list(dict.fromkeys(steps))
+
+
+def _hole(analysis: LifetimeAnalysis, gap: Gap, site: Site, samples: Mapping[str, str], whole: str) -> Hole | None:
+    """`whole` is the role of the block if the gap is all of it, or "tools" anywhere in a tool."""
+    value = gap.value
+    if isinstance(value, Loop):
+        assert value.order and value.order_context
+        description, lifetime = _ORDERS[value.order]
+        span = (value.sort_at or value.site).span
+        trace = (Step(span, "it is iterated here"), *_stops(gap))
+        return Hole(
+            Origin(value.order, description, value.site.span),
+            analysis.lasting(lifetime, value.order_context),
+            span,
+            trace=trace,
+            proven=gap.proven,
+        )
+    assert isinstance(value, Unknown)
+    found = analysis.of(value)
+    if gap.selects and found.lifetime is not Lifetime.REQUEST:
+        return None
+    if windows.is_length(value) and found.histories and not found.windows and not found.loops:
+        found = Evidence(Lifetime.REQUEST, Kind.COUNTER, value, "the length of the conversation")
+    source, kind = found.source or value, found.kind
+    if kind is Kind.UNKNOWN and found.lifetime >= Lifetime.SESSION:
+        kind = Kind.DATA
+    elif whole in ("system", "developer") and found.lifetime <= Lifetime.UNKNOWN:
+        kind = Kind.INSTRUCTIONS
+    if whole == "tools" and kind is Kind.DATA and not found.from_question:
+        found = found.at_most(Lifetime.SESSION)  # tools that come with a request are mostly those of the last one
+    name = value.alias or value.name or source.name
+    sample = next((samples[each] for each in (name, value.name, source.name) if each in samples), None)
+    if sample is None and value.default and found.lifetime is Lifetime.REQUEST:
+        sample = literal(analysis.vm, value.default) or None
+    calls = (
+        source.provenance.context.calls[len(analysis.context.calls) :][-2:]
+        if source.provenance and kind.is_generated
+        else ()
+    )
+    steps = _stops(gap) or [Step(site.span, "it goes into the prompt here")]
+    derived = (
+        [Step(value.site.span, f"`{name}` is made from it here")]
+        if name and value is not source and value.site.span.line != source.site.span.line
+        else []
+    )
+    trace = (*derived, *steps, *(Step(call.site.span, "that is called here") for call in reversed(calls)))
+    origin = Origin(kind, found.description if found.description.strip("`") else "a value", source.site.span)
+    return Hole(
+        origin,
+        found.lifetime,
+        (gap.stops[-1].site if gap.stops else site).span,
+        name,
+        trace,
+        sample,
+        gap.proven and found.proven and not (source.path == "reply" and summarises(steps[0].span.scope)),
+    )

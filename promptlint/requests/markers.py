@@ -1,0 +1,129 @@
+"""What is known about each cache marker: its shape, whether it is sure to be sent, and how many it stands for."""
+
+import re
+from itertools import filterfalse
+
+from promptlint.interpreter import containers
+from promptlint.interpreter.text import literal
+from promptlint.interpreter.values import MISSING, Choice, Const, Guard, Instance, Items, Loop, Table, Unknown, Value
+from promptlint.lifetimes.analysis import LifetimeAnalysis
+from promptlint.lifetimes.evidence import NOTHING
+from promptlint.prompt import Marker, Step
+from promptlint.requests.client import Sending
+from promptlint.requests.messages import DIALECTS, Mark, field_of
+from promptlint.requests.scenarios import Scenario
+
+_CLEARS = re.compile(
+    r"""(?:\.pop\(|del [^\n]*\[|!= *|not in [(\[{])["'](?:cache_control|cachePoint)"""
+    r"""|cache_control["']\] *= *None|["']cachePoint["'] not in"""
+)
+_TYPES = {
+    "cache_control": ("type", "ephemeral"),
+    "cachePoint": ("type", "default"),
+    "prompt_cache_breakpoint": ("mode", "explicit"),
+}
+
+
+def describe(scenario: Scenario, analysis: LifetimeAnalysis, mark: Mark) -> Marker:
+    vm, value = scenario.vm, mark.value
+    ttl, malformed = "?" if isinstance(value, Unknown) else None, None
+    if isinstance(value, Table):
+        given = scenario.pick(value.entries.get("ttl", MISSING))
+        ttl = None if isinstance(given, Const) and given.value is None else literal(vm, given) or "?"
+        key, wanted = _TYPES[mark.dialect]
+        if (
+            not value.rest
+            and (key not in value.entries or literal(vm, value.entries[key]) not in (None, wanted))
+            and not value.label
+        ):
+            malformed = f'its `{key}` must be "{wanted}"'
+    elif isinstance(value, Const | Items):
+        malformed = "it must be an object"
+    guards = [*mark.guards, *(entry for entry in mark.entries if isinstance(entry, Guard))]
+    piles_up, each_item = _piles_up(scenario, mark), _on_each_item(analysis, mark)
+    certain = not guards and not each_item and piles_up is not None
+    general = any(isinstance(entry, Loop) for entry in mark.entries) and not each_item
+    return Marker(mark.dialect, mark.site.span, ttl, certain, piles_up is not False or each_item, general, malformed)
+
+
+def _on_each_item(analysis: LifetimeAnalysis, mark: Mark) -> bool:
+    """Whether every round of a loop over an unknown list gets a marker, whatever its element and its position."""
+    for position, loop in enumerate(mark.entries):
+        if isinstance(loop, Loop) and loop.many and loop.over and mark.holder and loop in mark.holder.born.loops:
+            is_bounded = analysis.of(loop.over).windows or getattr(loop.over, "operator", "") in ("[:n]", "[n:]")
+            inside = [entry for entry in mark.entries[position:] if isinstance(entry, Guard)]
+            picking = [
+                analysis.of(guard.cond.subject) for guard in (*mark.guards, *filterfalse(_sorts_by_type, inside))
+            ]
+            if not is_bounded and not any(loop in each.loops or loop in each.counted for each in picking):
+                return True
+    return False
+
+
+def _sorts_by_type(guard: Guard) -> bool:
+    return getattr(guard.cond.subject, "name", "") == "type" or ".type" in getattr(
+        getattr(guard.cond.subject, "site", None), "source", ""
+    )
+
+
+def _piles_up(scenario: Scenario, mark: Mark) -> bool | None:
+    """Whether the marker stays in a list that grows, beside those of earlier turns. None for "likely"."""
+    vm = scenario.vm
+    for items in vm.growing:
+        current = containers.current(vm, items)
+        start = next((n for n, item in enumerate(current) if item.spread), len(current))
+        if (
+            mark.holder
+            and any(_holds(scenario, item.value, mark.holder) for item in current[start + 1 :])
+            and not items.window
+        ):
+            if any(_CLEARS.search(namespace.module.text) for namespace in vm.namespaces.values()):
+                return False
+            provenance = getattr(current[start].value, "provenance", None)
+            return True if provenance and provenance.cause == "earlier" else None
+    return False
+
+
+def _holds(scenario: Scenario, whole: Value, part: Value, depth: int = 0) -> bool:
+    whole = scenario.vm.peek(whole)
+    inside: list[Value] = []
+    match whole:
+        case Items():
+            inside = [item.value for item in whole.items]
+        case Table():
+            inside = list(whole.entries.values())
+        case Instance():
+            inside = list(whole.attributes.values())
+        case Choice():
+            inside = [whole.yes, whole.no]
+    return whole is part or (depth < 5 and any(_holds(scenario, each, part, depth + 1) for each in inside))
+
+
+def set_in_place(analysis: LifetimeAnalysis) -> tuple[Marker, ...]:
+    """A marker that was written into messages which can't be seen."""
+    for store in analysis.vm.stores:
+        for dialect in DIALECTS:
+            if store.key == dialect and isinstance(store.target, Unknown) and store.value is not MISSING:
+                loop = store.context.entry
+                over = analysis.of(loop.over) if isinstance(loop, Loop) and loop.over else NOTHING
+                on_all = (
+                    bool(over.histories)
+                    and not over.windows
+                    and not over.loops
+                    and ":" not in getattr(loop, "site", store.site).source
+                )
+                trace = (Step(store.site.span, "the marker is set here"),)
+                return (Marker(dialect, store.site.span, "?", on_all, on_all, not on_all, trace=trace),)
+    return ()
+
+
+def top_level(scenario: Scenario, analysis: LifetimeAnalysis, sending: Sending) -> Marker | None:
+    """Claude's `cache_control=` on the call itself."""
+    given = sending.options.get("cache_control") or field_of(
+        scenario.vm, scenario.pick(sending.options.get("extra_body", MISSING)), "cache_control"
+    )
+    if given is None or isinstance(value := scenario.pick(given), Const):
+        return None
+    return describe(
+        scenario, analysis, Mark("cache_control", value, sending.sites.get("cache_control", sending.site), None, (), ())
+    )

@@ -1,0 +1,131 @@
+"""The arguments outside the prompt that a cache may depend on."""
+
+import re
+from collections.abc import Iterator, Mapping
+from itertools import islice
+
+from msgspec.structs import replace
+
+from promptlint.interpreter import containers
+from promptlint.interpreter.text import dump
+from promptlint.interpreter.values import Choice, Const, Guard, Items, Table, Unknown, Value
+from promptlint.lifetimes.analysis import LifetimeAnalysis
+from promptlint.prompt import Hole, Kind, Lifetime, Origin, Parameter, Part
+from promptlint.requests.client import Sending
+from promptlint.requests.holes import parts_of
+from promptlint.requests.scenarios import Gap, Piece, Scenario
+from promptlint.source.site import Site
+
+_MAX_ALTERNATIVES = 8
+_NESTED = {"extra_body": "", "extra_headers": "header.", "headers": "header.", "default_headers": "header."}
+_DOTTED = frozenset({"prompt_cache_options", "reasoning", "thinking", "text", "output_config"})
+_KEYS = re.compile(r"cache|session|conv|extra_key|user_id|^max_tokens$")
+_WITHIN_A_CONVERSATION = re.compile(
+    r"tool_choice|thinking|reasoning|response_format|^text\b|output_config|parallel_tool|service_tier|speed|verbosity"
+)
+
+
+def read(scenario: Scenario, analysis: LifetimeAnalysis, sending: Sending, has_history: bool) -> tuple[Parameter, ...]:
+    found = [
+        _parameter(scenario, analysis, name, value, site)
+        for name, value, site in _options(scenario, analysis, sending.options, sending.sites, sending.site)
+        if name != "cache_control" and (_KEYS.search(name) or (has_history and _WITHIN_A_CONVERSATION.search(name)))
+    ]
+    return tuple(filter(None, [*found, _tool_switch(analysis, sending) if has_history else None]))
+
+
+def _options(
+    scenario: Scenario,
+    analysis: LifetimeAnalysis,
+    options: Mapping[str, Value],
+    sites: Mapping[str, Site],
+    site: Site,
+    prefix: str = "",
+) -> Iterator[tuple[str, Value, Site]]:
+    for key, value in options.items():
+        name, where = prefix + (key.lower() if prefix == "header." else key), sites.get(key, site)
+        is_nested = name in _NESTED or (name in _DOTTED and not _switches(scenario, analysis, value))
+        table = scenario.pick(value) if is_nested else None
+        if isinstance(table, Table):
+            inner = {str(each): entry for each, entry in table.entries.items()}
+            inner_sites = {str(each): at for each, at in table.sites.items()}
+            yield from _options(scenario, analysis, inner, inner_sites, where, _NESTED.get(name, f"{name}."))
+        else:
+            yield name, value, where
+
+
+def _alternatives(scenario: Scenario, value: Value) -> Iterator[tuple[Value, tuple[Guard, ...]]]:
+    value = scenario.vm.resolve(value)
+    if not isinstance(value, Choice):
+        yield value, ()
+        return
+    for side, holds in ((value.yes, True), (value.no, False)):
+        if (outcome := scenario.outcome(value.cond)) in (None, holds):
+            guards = (Guard(value.cond, holds),) if outcome is None else ()
+            yield from ((each, (*guards, *more)) for each, more in _alternatives(scenario, side))
+
+
+def _parameter(scenario: Scenario, analysis: LifetimeAnalysis, name: str, value: Value, site: Site) -> Parameter | None:
+    """Of several things that it may be the steadiest counts: `stable_id or uuid4()` is a stable key."""
+    alternatives = islice(_alternatives(scenario, value), _MAX_ALTERNATIVES)
+    given = [each for each, _ in alternatives if not (isinstance(each, Const) and each.value is None)]
+    if not given:
+        return None
+    steadiest = min(
+        given, key=lambda each: (analysis.of(each).lifetime is Lifetime.REQUEST, bool(analysis.of(each).histories))
+    )
+    text = dump(scenario.vm, steadiest, site) if isinstance(steadiest, Table | Items) else steadiest
+    parts = tuple(
+        part for piece in Scenario(scenario.vm).pieces(text, site) for part in _parts(analysis, name, piece, site)
+    )
+    return Parameter(name, parts, site.span, "often" if _switches(scenario, analysis, value) else "never")
+
+
+def _parts(analysis: LifetimeAnalysis, name: str, piece: Piece, site: Site) -> Iterator[Part]:
+    for part in parts_of(analysis, [piece], site, {}):
+        if isinstance(part, Hole) and isinstance(piece, Gap) and isinstance(piece.value, Unknown) and "cache" in name:
+            found = analysis.of(piece.value)
+            if found.histories and not found.loops:
+                origin = Origin(Kind.HISTORY, "the whole conversation", piece.value.site.span)
+                part = replace(part, origin=origin, lifetime=Lifetime.REQUEST)
+        yield part
+
+
+def _switches(scenario: Scenario, analysis: LifetimeAnalysis, value: Value) -> bool:
+    alternatives = list(islice(_alternatives(scenario, value), _MAX_ALTERNATIVES))
+    return len(alternatives) > 1 and _decided_per_turn(
+        analysis, [guard for _, guards in alternatives for guard in guards]
+    )
+
+
+def _decided_per_turn(analysis: LifetimeAnalysis, guards: list[Guard]) -> bool:
+    found = (analysis.of(guard.cond.subject) for guard in guards)
+    return any(
+        each.lifetime is Lifetime.REQUEST and (each.from_question or each.kind in (Kind.CLOCK, Kind.RANDOM))
+        for each in found
+    )
+
+
+def _tool_switch(analysis: LifetimeAnalysis, sending: Sending) -> Parameter | None:
+    """Tools that are picked, or left out, by something that changes within a conversation."""
+    vm, site = analysis.vm, sending.sites.get("tools", sending.site)
+    items = containers.elements(vm, sending.tools, site) if sending.tools else []
+    guards = list(dict.fromkeys(entry for item in items for entry in item.entries if isinstance(entry, Guard)))
+    found = {guard: analysis.of(guard.cond.subject) for guard in guards}
+    counted = [
+        guard for guard in guards if (found[guard].kind, found[guard].lifetime) == (Kind.COUNTER, Lifetime.REQUEST)
+    ]
+    forced = [guard for guard in guards if found[guard].loops and "tool_choice" in _named(analysis, guard.cond.subject)]
+    asked = [guard for guard in guards if _decided_per_turn(analysis, [guard])]
+    if not (deciding := asked or forced or counted):
+        return None
+    test: Site = getattr(vm.peek(deciding[0].cond.subject), "site", None) or site
+    return Parameter("tools", (), test.span, "often" if asked or (counted and "%" in test.source) else "once")
+
+
+def _named(analysis: LifetimeAnalysis, value: Value, depth: int = 0) -> str:
+    """The names of what a value derives from."""
+    known = analysis.vm.peek(value)
+    inputs = getattr(known, "inputs", ()) or ((known.yes, known.no) if isinstance(known, Choice) else ())
+    names = [getattr(each, label, "") for each in (value, known) for label in ("name", "alias")]
+    return " ".join([*names, *(_named(analysis, each, depth + 1) for each in inputs[:3] if depth < 4)])

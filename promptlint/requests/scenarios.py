@@ -1,0 +1,334 @@
+"""One consistent way through the open branches of a value, which turns it into a plain run of text and gaps."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from promptlint.interpreter import containers
+from promptlint.interpreter.logic import Truth, size, truth
+from promptlint.interpreter.names import instructions_name, names_a_prompt
+from promptlint.interpreter.text import TOO_LONG, as_text, literal, with_unseen_entries
+from promptlint.interpreter.values import (
+    MISSING,
+    Choice,
+    Concat,
+    Cond,
+    Const,
+    Deferred,
+    Entry,
+    Guard,
+    Instance,
+    Item,
+    Items,
+    Loop,
+    Native,
+    Placed,
+    Repeat,
+    Table,
+    Unknown,
+    Value,
+)
+from promptlint.source.site import Site
+
+if TYPE_CHECKING:
+    from promptlint.interpreter.state import Interpreter
+
+_MAX_MEANINGS = 1  # conditions that stand for other conditions are followed this far
+_NOTABLE_WEIGHT = 450
+_GENERATING = re.compile("now|time|uuid|stamp|random")
+MAX_SCENARIOS = 3
+_CONDITION_STEPS = 600
+_MAX_PIECES = 20_000
+_UNKNOWN_WEIGHT = 60  # an unknown value counts for more than a short constant, and less than a prompt
+
+
+class Gap(NamedTuple):
+    """A value whose text is unknown, or a loop whose order is."""
+
+    value: Value | Loop
+    stops: tuple[Placed, ...]  # outermost first
+    proven: bool
+    selects: bool = False  # only decides which items are there: no gap at all unless it varies
+
+
+Piece = Const | Gap
+Defaults = Literal["none", "flags", "all"]
+
+
+class Scenario:
+    def __init__(self, vm: "Interpreter", flipped: frozenset[Cond] = frozenset(), every_branch: bool = False) -> None:
+        """Where both arms of a branch matter the heavier is taken, or the other if the condition is `flipped`."""
+        self.vm = vm
+        self.flipped = flipped
+        self._every_branch = every_branch
+        self.open: list[Cond] = []  # conditions whose other arm deserves a scenario of its own
+        self.path: list[Guard] = []  # the choices that lead to the value in hand
+        self._known = dict(vm.context.known)
+        self._failed: list[tuple[Guard, Guard]] = []
+        self._doubtful: set[Cond] = set()
+        self._ordered: set[Loop] = set()
+        self._pieces = 0
+
+    @property
+    def proven(self) -> bool:
+        return not any(guard.cond in self._doubtful for guard in self.path)
+
+    @contextmanager
+    def branch(self) -> Iterator[None]:
+        """Choices made inside don't count as leading to what comes after."""
+        depth = len(self.path)
+        yield
+        del self.path[depth:]
+
+    def _meaning(self, cond: Cond) -> Truth | None:
+        """What a condition comes to once the work that was put off is done; None if there is no such work."""
+        vm, subject = self.vm, cond.subject
+        if type(subject) is not Deferred or not cond.is_truth:
+            return None
+        if cond not in vm.meanings or (vm.meanings[cond] is None and subject.value is not None):
+            vm.meanings[cond] = None
+            if self._is_cheap(subject):
+                with vm.allowing(_CONDITION_STEPS):
+                    vm.meanings[cond] = vm.at(vm.root, lambda: truth(vm, vm.resolve(subject)))
+        return vm.meanings[cond]
+
+    def _is_cheap(self, value: Value, depth: int = 0) -> bool:
+        """Whether a value is made of flags and constants only. Other calls are not made just for a condition."""
+        value = self.vm.peek(value)
+        if not isinstance(value, Deferred) or value.name in ("exists", "is_file", "isfile"):
+            return True
+        if depth > 4 or not all(self._is_cheap(each, depth + 1) for each in value.inputs):
+            return False
+        return (
+            not value.is_call
+            or value.name == "get"
+            or all(isinstance(self.vm.peek(each), Const | Instance) for each in value.inputs)
+        )
+
+    def outcome(self, cond: Cond, by_default: Defaults = "none", depth: int = 0) -> bool | None:
+        """Whether a condition holds in this scenario, or would if every option that is still open had its default."""
+        found = self._known.get(cond)
+        if found is not None or depth > _MAX_MEANINGS:
+            return found
+        if cond.both:
+            parts = [self._holds(part, by_default, depth) for part in cond.both]
+            return False if False in parts else None if None in parts else True
+        meaning = self._meaning(cond)
+        if meaning is None:
+            return cond.default if by_default == "all" or (by_default == "flags" and cond.is_flag) else None
+        return meaning if isinstance(meaning, bool) else self._holds(meaning, by_default, depth + 1)
+
+    def _holds(self, guard: Guard, by_default: Defaults, depth: int) -> bool | None:
+        found = self.outcome(guard.cond, by_default, depth)
+        return None if found is None else found == guard.holds
+
+    def default(self, cond: Cond) -> bool | None:
+        return self.outcome(cond, "all")
+
+    def take(self, guard: Guard) -> None:
+        if self.outcome(guard.cond, "flags") == (not guard.holds):
+            self._doubtful.add(guard.cond)
+        self._assume(guard)
+        self._failed += [guard.cond.both] if guard.cond.both and not guard.holds else []
+        for first, second in self._failed:  # of two conditions that don't both hold, one that holds rules out the other
+            for one, other in ((first, second), (second, first)):
+                if self._holds(one, "none", 0) and self.outcome(other.cond) is None:
+                    self._assume(other.negated)
+
+    def _assume(self, guard: Guard, depth: int = 0) -> None:
+        self._known[guard.cond] = guard.holds
+        for part in guard.cond.both if guard.cond.both and guard.holds else ():
+            self._assume(part, depth)
+        if depth < _MAX_MEANINGS and isinstance(meaning := self._meaning(guard.cond), Guard):
+            self._assume(meaning if guard.holds else meaning.negated, depth + 1)
+
+    def _is_settled(self, cond: Cond) -> bool:
+        """Whether a condition is no choice of this scenario's."""
+        return cond in self.vm.context.known or isinstance(self._meaning(cond), bool)
+
+    def _weight(self, value: Value, depth: int = 0) -> int:
+        value = self.vm.peek(value)
+        if isinstance(value, Deferred) and value.is_call and not self._is_cheap(value):
+            return _NOTABLE_WEIGHT if names_a_prompt(value.name) or value.name == "format" else 2 * _UNKNOWN_WEIGHT
+        value = self.vm.resolve(value)
+        match value:
+            case Const():
+                return len(value.value) if isinstance(value.value, str) else int(bool(value.value))
+            case Choice() if depth < 3:
+                outcome = self.outcome(value.cond)
+                sides = [value.yes, value.no] if outcome is None else [value.yes if outcome else value.no]
+                return max(self._weight(side, depth + 1) for side in sides)
+            case Placed() | Repeat():
+                return self._weight(value.value, depth)
+            case Concat():
+                return size(value) + 2 * _UNKNOWN_WEIGHT * sum(not isinstance(part, Const) for part in value.parts)
+            case Items():
+                return 2 * _UNKNOWN_WEIGHT * len(value.items)
+            case Table():
+                return 2 * _UNKNOWN_WEIGHT * len(value.entries)
+            case Unknown():
+                return _UNKNOWN_WEIGHT
+        return 2 * _UNKNOWN_WEIGHT
+
+    def _weights(self, choice: Choice) -> tuple[int, int]:
+        """An arm that is likely to be taken is worked out, which may settle the condition too."""
+        sides = (choice.yes, choice.no)
+        is_empty = any(isinstance(known := self.vm.peek(side), Const) and not known.value for side in sides)
+        if is_empty or choice.cond.subject in sides:
+            sides = (self.vm.resolve(choice.yes), self.vm.resolve(choice.no))
+        return self._weight(sides[0]), self._weight(sides[1])
+
+    def _deserves_a_scenario(self, arm: Value) -> bool:
+        """Whether the arm that is not taken has much text, or looks as if it held a clock or an id."""
+        if self._every_branch:
+            return True
+        todo = [arm]
+        for value in todo:
+            value = self.vm.peek(value)
+            provenance = value.provenance if isinstance(value, Unknown) else None
+            if (provenance and provenance.kind.is_generated) or (
+                isinstance(value, Deferred) and _GENERATING.search(value.name)
+            ):
+                return True
+            if len(todo) < 20:
+                todo += (
+                    value.parts
+                    if isinstance(value, Concat)
+                    else [value.value]
+                    if isinstance(value, Placed)
+                    else getattr(value, "inputs", ())
+                )
+        return self._weight(arm) >= _NOTABLE_WEIGHT
+
+    def pick(self, value: Value) -> Value:
+        """What a value is in this scenario."""
+        while isinstance(value := self.vm.resolve(value), Choice):
+            cond = value.cond
+            if value.yes is cond.subject:
+                self.vm.resolve(value.yes)  # `made() or fallback`: the call's result is needed anyway
+            if (outcome := self.outcome(cond)) is None:
+                yes, no = self._weights(value)
+                outcome = self.outcome(cond)  # weighing may have worked it out
+            if outcome is None:
+                outcome = yes > no or (yes == no and self.default(cond) is not False)
+                if min(yes, no) >= _UNKNOWN_WEIGHT and (usual := self.outcome(cond, "flags")) is not None:
+                    outcome = usual
+                if cond in self.flipped:
+                    outcome = not outcome
+                elif min(yes, no) and self._deserves_a_scenario(value.no if outcome else value.yes):
+                    self.open.append(cond)
+                self.take(Guard(cond, outcome))
+            if not self._is_settled(cond):
+                self.path.append(Guard(cond, outcome))
+            value = value.yes if outcome else value.no
+        return value
+
+    def admits(self, entries: tuple[Entry, ...], value: Value) -> bool:
+        """Whether an item that was added under these conditions is there."""
+        guards = [entry for entry in entries if isinstance(entry, Guard)]
+        for guard in guards:
+            if self.outcome(guard.cond) == (not guard.holds):
+                if not self._is_settled(guard.cond) and self._deserves_a_scenario(self._text_of(value)):
+                    self.open.append(guard.cond)
+                return False
+        for guard in guards:
+            if self.outcome(guard.cond) is None:
+                self.take(guard.negated if guard.cond in self.flipped else guard)
+            if self.outcome(guard.cond) != guard.holds:
+                return False
+            if not self._is_settled(guard.cond):
+                self.path.append(guard)
+        return True
+
+    def _text_of(self, message: Value) -> Value:
+        message = self.vm.peek(message)
+        return message.entries.get("content", MISSING) if isinstance(message, Table) else message
+
+    def items(self, value: Value, site: Site) -> list[Item]:
+        return containers.elements(self.vm, self.pick(value), site)
+
+    def setting(self, value: Value | None) -> str | None:
+        """A short text such as a model's id: as it is spelled out, or else what it is by default."""
+        value = value and self.vm.resolve(value)
+        if isinstance(value, Choice):
+            outcome = self.outcome(value.cond)
+            first = self.default(value.cond) is not False if outcome is None else outcome
+            found = self.setting(value.yes if first else value.no)
+            return found or (self.setting(value.no if first else value.yes) if outcome is None else None)
+        if isinstance(value, Unknown):
+            keeps_text = value.name in ("strip", "lower") and value.arguments is not None
+            return self.setting(value.default or (value.owner if keeps_text else None))
+        if isinstance(value, Placed):
+            return self.setting(value.value)
+        if isinstance(value, Concat) and len(value.parts) < 8:
+            parts = [self.setting(part) for part in value.parts]
+            return None if None in parts else "".join(map(str, parts))
+        return literal(self.vm, value)
+
+    def order(self, loop: Loop, stops: tuple[Placed, ...] = ()) -> list[Piece]:
+        if loop.order is None or loop in self._ordered or loop in self.vm.context.loops:
+            return []
+        self._ordered.add(loop)
+        return [Gap(loop, stops, self.proven)]
+
+    def pieces(self, value: Value, site: Site, stops: tuple[Placed, ...] = ()) -> list[Piece]:
+        self._pieces += 1
+        if self._pieces > _MAX_PIECES or len(stops) > 200:
+            return [Gap(Unknown("", site, why=TOO_LONG), stops, True)]
+        depth = len(self.path)
+        found = self._pieces_of(self.pick(value), site, stops)
+        del self.path[depth:]
+        return found
+
+    def _pieces_of(self, value: Value, site: Site, stops: tuple[Placed, ...]) -> list[Piece]:
+        match value:
+            case Const(value=str()):
+                return [value]
+            case Const():
+                is_absent = value is MISSING or (value.value is None and (not stops or bool(self.path)))
+                return [] if is_absent else [Const(str(value.value), value.site)]
+            case Concat():
+                found: list[Piece] = []
+                for part in value.parts:
+                    found += self.pieces(part, site, stops)
+                    if self._pieces > _MAX_PIECES:
+                        break
+                return found
+            case Placed():
+                inner = with_unseen_entries(self.vm.resolve(value.value), value.site)
+                return self.pieces(inner, value.site, (*stops, value))
+            case Repeat():
+                return self._repeated(value, site, stops)
+            case Unknown():
+                return [Gap(value, stops, self.proven)]
+        text = self.vm.quietly(self.vm.context, lambda: as_text(self.vm, value, site))
+        if text is None:
+            return [Gap(Unknown("", site, (value,)), stops, self.proven)]
+        return self.pieces(text, site, stops) if not isinstance(text, Native) else []
+
+    def _repeated(self, value: Repeat, site: Site, stops: tuple[Placed, ...]) -> list[Piece]:
+        loop, depth = value.loop, len(self.path)
+        inner = self._pieces_of(self.pick(value.value), site, stops)
+        if not inner:
+            return []
+        found = self.order(loop, stops)
+        if loop.many and loop not in self.vm.context.loops:
+            here = (*stops, Placed(value, loop.site))
+            if tests := tuple(guard.cond.subject for guard in self.path[depth:]):
+                found.append(Gap(Unknown("", loop.site, tests, alias="selection"), here, self.proven, selects=True))
+            if not any(isinstance(piece, Gap) for piece in inner):
+                inner.append(Gap(Unknown("", loop.site), here, self.proven))
+            if stops and (name := instructions_name(stops[-1].site.source)):
+                inner.append(Gap(Unknown(name, loop.site), here, self.proven))  # the other rounds
+        return found + inner
+
+
+def scenarios(vm: "Interpreter", every_branch: bool = False) -> Iterator[Scenario]:
+    """A few scenarios. Each takes the arms that were passed over while the one before it was in use."""
+    flipped = frozenset[Cond]()
+    for _ in range(MAX_SCENARIOS):
+        yield (scenario := Scenario(vm, flipped, every_branch))
+        if flipped >= set(scenario.open):
+            return
+        flipped |= set(scenario.open)

@@ -1,0 +1,102 @@
+"""How much of a request can be seen from the function under evaluation, and whether its callers would show more."""
+
+from itertools import takewhile
+
+from promptlint.interpreter.values import Const, Unknown
+from promptlint.lifetimes.analysis import LifetimeAnalysis
+from promptlint.lifetimes.evidence import Evidence
+from promptlint.prompt import Block, Hole, Lifetime, Request, Status, Text
+from promptlint.requests.client import Sending
+from promptlint.requests.messages import Draft
+from promptlint.requests.scenarios import Gap
+from promptlint.source.site import Site
+
+_WORTH_A_LOOK = 1500  # characters after a parameter, from which it matters what callers pass for it
+_ADVICE = "name the function that is given the prompt under `senders` in the config"
+
+
+def opaque(site: Site, cause: str) -> Request:
+    return Request(site.span, (), status="opaque", reason=f"{cause}; {_ADVICE}", hidden_arguments=True)
+
+
+def _is_carried(found: Evidence) -> bool:
+    """Whether a list is one that the program is seen to grow."""
+    return bool(found.source and found.source.provenance and found.source.provenance.cause == "earlier")
+
+
+class Visibility:
+    def __init__(
+        self, analysis: LifetimeAnalysis, sending: Sending, drafts: list[Draft], blocks: tuple[Block, ...]
+    ) -> None:
+        self._analysis, self._sending, self._drafts, self._blocks = analysis, sending, drafts, blocks
+        self._holes = [part for block in blocks for part in block.parts if isinstance(part, Hole)]
+        self._lists = [analysis.of(item.value) for draft in drafts for item in draft.history if item.spread]
+        self._only_unseen_lists = not any(map(_is_carried, self._lists)) and all(
+            draft.role == "history" for draft in drafts if draft.section == "messages"
+        )
+        self.status, self.reason = self._status()
+
+    def _status(self) -> tuple[Status, str | None]:
+        values = [self._analysis.of(value) for draft in self._drafts for value in draft.unknowns]
+        why = next((each.why for each in values + self._lists if each.why), None)
+        spoken = [block for block in self._blocks if block.section != "tools"]
+        shows_something = any(block.rewrites or not block.is_history for block in spoken) or any(
+            isinstance(part, Text) for block in self._blocks for part in block.parts
+        )
+        if self._only_unseen_lists and not shows_something:
+            cause = (
+                "its messages come from code that could not be followed"
+                if self._sending.messages
+                else "its arguments can't be seen"
+            )
+            return "opaque", f"{why or cause}; {_ADVICE}"
+        if not why and self._sending.assumed:
+            why = "its way to an SDK was not followed, so the default model is assumed; set `model` in the config"
+        if not why and (hole := next((each for each in self._holes if each.lifetime is Lifetime.UNKNOWN), None)):
+            why = f"nothing shows how often `{hole.name or 'a value'}` changes; set it under `lifetimes` in the config"
+        if not why and self._sending.hidden:
+            why = "some of its arguments can't be seen"
+        return "partial" if why else "resolved", why
+
+    @property
+    def may_hide_markers(self) -> bool:
+        return bool(self._sending.hidden) or self._only_unseen_lists or any(map(self._may_be_blocks, self._drafts))
+
+    def _may_be_blocks(self, draft: Draft) -> bool:
+        match draft.role, draft.pieces:
+            case "system", [Gap(value=Unknown() as value, stops=())]:
+                is_text = value.annotation is not None and value.annotation[0].source == "str"
+                return not is_text and self._analysis.of(value).lifetime is Lifetime.UNKNOWN
+        return False
+
+    @property
+    def passes_on(self) -> bool:
+        spoken = [draft for draft in self._drafts if draft.section != "tools"]
+        # What comes after a history is new in each turn anyway.
+        head = takewhile(lambda draft: draft.role != "history", spoken)
+        wholes = [self._analysis.of(value) for draft in head if draft.is_bare for value in draft.unknowns[:1]]
+        if self.status == "opaque":
+            wholes += map(self._analysis.of, self._sending.hidden)
+        if len(spoken) <= 2 or all(len(draft.pieces) <= 1 for draft in spoken):
+            wholes += self._lists
+        return any(each.parameters for each in wholes)
+
+    @property
+    def needs_callers(self) -> bool:
+        if any(not hole.proven and hole.lifetime >= Lifetime.SESSION for hole in self._holes):
+            return True  # a caller may turn its branch on
+        if not any(draft.size for draft in self._drafts if draft.section != "tools"):
+            return False
+        after = 0
+        for draft in reversed(self._drafts):
+            after += _WORTH_A_LOOK * (draft.role == "history")
+            for piece in reversed(draft.pieces):
+                if isinstance(piece, Const):
+                    after += len(str(piece.value))
+                elif (
+                    after >= _WORTH_A_LOOK
+                    and isinstance(piece.value, Unknown)
+                    and self._analysis.of(piece.value).parameters
+                ):
+                    return True
+        return False
