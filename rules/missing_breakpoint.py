@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from promptlint.caching.witness import Witness
 from promptlint.caching.witness_layout import INSTRUCTIONS_SIZE, size
 from promptlint.prompt import Repair, Span, Step
+from promptlint.prompt.request import UNSEEN_MODEL
 from promptlint.rule import Fault, project_rule
 
-from ._advice import marker, target
+from ._advice import mark_fixed_text, mark_history, passing_block, target
 
 
 @project_rule("missing-breakpoint", rank=110)
@@ -27,14 +28,19 @@ def _faults(witness: Witness) -> Iterator[Fault]:
         return
     if witness.marks_history or (contract.implicit_marker and witness.constant("prompt_cache_options.mode")):
         return  # `explicit` without a marker is the documented way to opt out
-    of_history = layout.history is not None and not contract.implicit_marker
+    passing = passing_block(witness)
+    is_reported = request.lost_markers and contract.markers == "required"
+    if is_reported or (passing and (request.top_marker or any(block.markers for block in layout.tail))):
+        return  # there is a marker, and another rule says what is wrong with it
+    of_history = layout.history is not None and (not contract.implicit_marker or passing is not None)
     if not of_history and (witness.markers or layout.history or not _has_long_prefix(witness)):
         return
     loss = witness.loss()
     if loss.gain <= 0:
         return
     # A history, or a prompt, that comes from elsewhere may bring its own markers.
-    comes_from_elsewhere = request.status != "resolved" if of_history else layout.size >= INSTRUCTIONS_SIZE
+    is_partly_seen = request.status != "resolved" and request.reason != UNSEEN_MODEL
+    comes_from_elsewhere = is_partly_seen if of_history else layout.size >= INSTRUCTIONS_SIZE
     may_be_marked = witness.hides_markers or (comes_from_elsewhere and witness.project_sets_markers)
     what = "the growing history" if of_history else "the fixed start of this prompt"
     if contract.disputed:
@@ -64,12 +70,17 @@ def _has_long_prefix(witness: Witness) -> bool:
 
 
 def _advice(witness: Witness, of_history: bool) -> str:
-    contract = witness.contract
     if not of_history:
-        return f"end the text that never changes with {marker(contract)}, in a block of its own"
-    if contract.top_marker and witness.request.api == "messages":
-        return 'pass `cache_control={"type": "ephemeral"}` to the call, which marks the latest message on each turn'
-    return f"end the latest message with {marker(contract)}, on a copy, so that markers don't pile up"
+        return mark_fixed_text(witness)
+    obstacle = _obstacle(witness)
+    return f"first {obstacle}, or a marker is only written; then " * bool(obstacle) + mark_history(witness)
+
+
+def _obstacle(witness: Witness) -> str | None:
+    """What must be done before one turn can read what the last one wrote."""
+    if slot := witness.layout.first_fresh:
+        return f"move {slot.hole.origin.description} into the last user message, and keep that in the history"
+    return "stop the history's start from changing" if any(each.proven for each in witness.rewrites) else None
 
 
 def _repair(witness: Witness, of_history: bool) -> Repair | None:
@@ -77,5 +88,6 @@ def _repair(witness: Witness, of_history: bool) -> Repair | None:
     if request.api != "messages" or contract.dialect != "cache_control" or len(witness.markers) >= 4:
         return None
     if of_history:
-        return Repair("mark", request.span) if contract.top_marker else None
+        is_read = not (passing_block(witness) or _obstacle(witness))
+        return Repair("mark", request.span) if contract.top_marker and is_read else None
     return Repair("mark", blocks[-1].span) if blocks and blocks[-1].span else None

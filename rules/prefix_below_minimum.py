@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from promptlint.caching.guesses import guesses
 from promptlint.caching.witness import FEWEST_BYTES_PER_TOKEN, MOST_BYTES_PER_TOKEN, Witness
 from promptlint.caching.witness_layout import has_unknown_length, size_of
 from promptlint.prompt import Block, Severity, Step
@@ -15,10 +16,14 @@ TOOL_PREAMBLE_TOKENS = 700  # providers add text of their own to a request with 
 
 @rule("prefix-below-minimum", rank=100)
 def check(witness: Witness) -> Iterator[Fault]:
+    if not witness.contract.caches:
+        return
     if witness.request.api == "gemini-cache":
         yield from _too_short(witness, witness.request.blocks)
     elif witness.markers and witness.contract.markers in ("optional", "required"):
-        if not witness.request.adds_markers and not any(marker.general for marker in witness.markers):
+        # A gateway's markers are often there for another of its providers.
+        is_general = witness.request.adds_markers or (witness.request.gateway and witness.contract.automatic)
+        if not is_general and not any(marker.general for marker in witness.markers):
             blocks = witness.request.blocks
             last = max(index for index, block in enumerate(blocks) if block.markers or witness.request.top_marker)
             yield from _too_short(witness, blocks[: last + 1])
@@ -51,6 +56,7 @@ def _too_short(witness: Witness, prefix: Sequence[Block]) -> Iterator[Fault]:
         "move more fixed text, such as examples, into the prefix, or pick a model with a lower minimum",
         "too short to be cached",
         [*steps, *marker.trace, Step(marker.span, "the marker is set here")] if marker else steps,
+        notes=guesses(request, contract),
     )
 
 

@@ -28,7 +28,7 @@ def check(witness: Witness) -> Iterator[Fault]:
         witness.severity(Loss(tokens, gain)),
         witness.uncached_blocks[0].span or witness.request.span,
         f"{target(witness)} never caches `instructions`, so this fixed text is paid in full on every request",
-        f"send it as a first `developer` message in `input`, in a block with {marker(witness.contract)}",
+        f"send it as a first `developer` message in `input`, in a block with {marker(witness)}",
         "never cached",
         [Step(written, "the text is written here")] if written else [],
         tokens=tokens,

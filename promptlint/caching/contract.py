@@ -22,6 +22,7 @@ class Contract(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, re
     model: str = ""  # as written, without a platform's prefix
     platform: str | None = None
 
+    caches: bool = True  # False where the model, or the endpoint, has no cache at all
     automatic: bool = True  # any shared prefix is reused, without a marker
     implicit_marker: bool = False  # the provider marks the end of the latest message itself
     minimum: int = 1024
@@ -33,6 +34,7 @@ class Contract(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, re
 
     markers: Markers = "ignored"
     dialect: Dialect | None = None
+    any_dialect: bool = False  # it understands, or translates, the markers of other providers too
     max_markers: int | None = None  # more are an error
     max_writes: int = 4  # only the latest markers write
     lookback: int = 20  # how many blocks before a marker are searched for an earlier write
@@ -41,6 +43,7 @@ class Contract(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, re
     top_marker: bool = False  # takes a top-level `cache_control`
     marked_tools: bool = True  # a tool may carry a marker
     ttls: tuple[str, ...] = ()  # what a marker may ask for, the default first
+    takes_ttl: bool = True  # False where a marker may not name even the default
     ttl_order: bool = False  # a longer TTL after a shorter one is an error
     repair: Advice = "move"
 

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Collection
 
-_BEDROCK = re.compile(r"(?:[a-z-]{2,6}\.)?(?:anthropic|amazon|openai|meta|mistral|deepseek|qwen|cohere)\.(?=[a-z])")
+_BEDROCK = re.compile(
+    r"(?:[a-z-]{2,6}\.)?(?:anthropic|amazon|openai|meta|mistral|deepseek|qwen|cohere|ai21|moonshotai|zai|minimax)\.(?=[a-z])"
+)
 _VERSION_FIRST = re.compile(r"claude-(\d(?:-\d)?)-([a-z]+)")
 _VERSION = re.compile(r"(\D*)(\d\d?(?:-\d\d?(?![^-]))?)?")
 
@@ -14,7 +16,7 @@ def is_bedrock_id(model: str) -> bool:
 
 def bare_id(model: str) -> str:
     """The id without a folder, a vendor, a region or a fine-tuning suffix."""
-    name = model.strip().lower().removeprefix("ft:").rpartition("/")[2]
+    name = model.strip().lower().removeprefix("ft:").rpartition("/")[2].removeprefix("databricks-")
     if vendor := _BEDROCK.match(name):
         name = name[vendor.end() :]
     return re.split("[:@]", name)[0]

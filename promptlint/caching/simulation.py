@@ -12,6 +12,7 @@ from promptlint.prompt import Section
 
 _ORDER: dict[Section, int] = {"tools": 0, "instructions": 1, "system": 1, "messages": 2}
 _SECONDS = {"s": 1, "m": 60, "h": 3600}
+_IN_MEMORY = "10m"  # what OpenAI's shorter retention comes to
 
 
 class Usage(Struct, frozen=True):
@@ -58,7 +59,7 @@ def usable(request: Encoded, shared: int) -> int:
     contract = request.contract
     length = min(shared, request.total - contract.recomputes_last) // contract.step * contract.step
     # Where our count is an estimate, the prefix has the benefit of the doubt.
-    return length if length * contract.ratio[1] >= contract.minimum else 0
+    return length if contract.caches and length * contract.ratio[1] >= contract.minimum else 0
 
 
 def _serve_prefix(request: Encoded, path: list[Node], at: float | None) -> tuple[int, int, int]:
@@ -130,5 +131,6 @@ def _expiry(request: Encoded, ttl: str, at: float | None) -> float:
     contract = request.contract
     if not ttl and request.breakpoints and contract.ttls:
         ttl = contract.ttls[0]
+    ttl = _IN_MEMORY if ttl.replace("-", "_") == "in_memory" else ttl
     asked = re.fullmatch(r"(\d{1,9})([smh])", ttl)
     return at + (int(asked[1]) * _SECONDS[asked[2]] if asked else contract.lifetime or math.inf)

@@ -14,6 +14,7 @@ from msgspec.structs import asdict, replace
 
 from promptlint.caching.contract import Contract, ContractEntry
 from promptlint.caching.families import family_of
+from promptlint.caching.libraries import library
 from promptlint.caching.model_ids import bare_id, find_line, is_bedrock_id
 from promptlint.prompt import Api, Request
 
@@ -22,15 +23,18 @@ Fields = dict[str, Any]
 # Their clients and wire formats are used for everybody's models, so they say little about the platform.
 _COMMON_CLIENTS = (None, "openai", "anthropic")
 _PLATFORM_OF_API = {"converse": "bedrock", "invoke": "bedrock", "gemini": "gemini", "gemini-cache": "gemini"}
+_CLAUDE = "claude-4-7"
+_VENDOR_OF_API = {"messages": "anthropic", "gemini": "gemini", "gemini-cache": "gemini", "responses": "openai"}
 
 
-class Platform(Struct, frozen=True, forbid_unknown_fields=True):
+class Platform(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
     names: tuple[str, ...] = ()
     hosts: tuple[str, ...] = ()
     ports: tuple[int, ...] = ()
     contract: str | None = None
     serves: dict[str, str] = {}
     unlisted: str | None = None
+    no_cache: str | None = None  # a pattern for the ids of the models that it serves without a cache
     routes: bool = False  # hands any model on to its own provider
     keys: tuple[str, ...] = ()
     prices: str | None = None  # its id in genai-prices
@@ -77,7 +81,31 @@ def check_names(model: str | None = None, platform: str | None = None) -> None:
 
 def contract_of(request: Request, overrides: Mapping[str, ContractEntry] | None = None) -> Contract:
     contract = contract_for(request.model, request.platform, request.base_url, request.api, overrides)
+    dialects = {marker.dialect for block in request.blocks for marker in block.markers}
+    if contract.nominal and not contract.model:  # the markers show whom it is written for
+        if request.api == "converse" and dialects:
+            contract = replace(contract_for(None, "bedrock", api="messages"), dialect="cachePoint")
+        elif "cache_control" in dialects or request.top_marker:
+            contract = replace(contract_for(None, "anthropic"), gateway=True)
+    if dialects and contract.markers == "ignored":
+        contract = replace(contract, **library(request.library).contracts.get(contract.platform or "", {}))
+    if not contract.caches and request.model_source == "default" and contract.markers != "required":
+        contract = replace(contract, caches=True, guess=True)  # it may well be run with a model that has a cache
     return replace(contract, gateway=True) if request.gateway else contract
+
+
+def is_foreign(model: str, client: str | None, base_url: str | None, api: Api) -> bool:
+    """Whether a model is Anthropic's, Google's or OpenAI's, and a call evidently goes to someone who hasn't got it."""
+    line = find_line(model, table().models)
+    contract = table().models[line[0]]["contract"] if line and not _is_open(model) else "nominal"
+    vendor = table().contract(contract).platform
+    if vendor not in _VENDOR_OF_API.values():
+        return False
+    if _VENDOR_OF_API.get(api, vendor) != vendor:
+        return True
+    name = table().platform_at(base_url.lower()) if base_url else client and table().platform_named(client)
+    platform = table().platforms.get(name or "")
+    return bool(platform and not platform.routes and name != vendor and contract not in platform.serves)
 
 
 def contract_for(
@@ -99,6 +127,8 @@ def contract_for(
     if "platform" in changes:
         platform, base_url = changes.pop("platform"), None
     contract = _listed(changes.pop("like", model), platform, base_url, api)
+    if changes.keys() & {"automatic", "markers", "minimum"}:
+        changes["caches"] = True
     if "minimum" in changes:
         changes["lowest_minimum"] = changes["minimum"]
     if changes.get("markers") == "required":
@@ -112,7 +142,9 @@ def contract_for(
 def _listed(written: str, client: str | None, base_url: str | None, api: Api) -> Contract:
     client = client and table().platform_named(client)
     host, port = re.findall(r"^(?:\w+://)?(?:[^/@]*@)?([^/:]*)(?::(\d{1,5}))?", (base_url or "").lower())[0]
-    if hosted := table().platform_at(host):
+    hosted = table().platform_at(host)
+    is_compatibility_layer = (hosted, client) == ("anthropic", "openai")
+    if hosted:
         client, base_url = hosted, None
     prefix, model = _split_prefix(written, client)
     name, gateway, guess = _platform(model, prefix, client, int(port or 0) if base_url else None, api)
@@ -120,6 +152,14 @@ def _listed(written: str, client: str | None, base_url: str | None, api: Api) ->
     contract = _served(model, name, platform, api)
     if name in ("openai", "anthropic") and contract.platform not in (None, name):
         name, gateway = None, True  # another vendor's model: the address is set somewhere that we can't see
+    if name == "anthropic" and model and not find_line(model, table().models):
+        gateway = True  # Anthropic has no such model either
+    if is_compatibility_layer:
+        contract = replace(contract, name="Claude at Anthropic's endpoint for the OpenAI SDK", caches=False)
+    elif platform.no_cache and model and re.search(platform.no_cache, model.lower()):
+        contract = table().contract("no-cache", {"markers": "refused"} if api == "converse" else {})
+    elif not contract.caches and (gateway or contract.guess):  # the id may be an alias
+        contract = replace(contract, caches=True, guess=True)
     if api == "converse" and contract.dialect == "cache_control":
         contract = replace(contract, dialect="cachePoint", top_marker=False)
     if api != "responses" and contract.implicit_marker:
@@ -130,6 +170,7 @@ def _listed(written: str, client: str | None, base_url: str | None, api: Api) ->
         contract,
         model=model,
         platform=contract.platform if name in (None, "gateway") else name,
+        any_dialect=contract.any_dialect or (name is not None and platform.routes),
         keys=tuple(dict.fromkeys(contract.keys + platform.keys)),
         gateway=gateway or name == "gateway",
         guess=contract.guess or guess,
@@ -143,6 +184,8 @@ def _split_prefix(model: str, client: str | None) -> tuple[str | None, str]:
     server = table().platforms.get(client or "", Platform())
     if model.startswith(f"{head}:") and family_of(head) and not find_line(rest, table().models):
         return None, model  # an Ollama tag, such as `mistral:7b`
+    if prefix == "gateway" and head == "gateway":  # Pydantic AI's own, which adds nothing
+        return _split_prefix(rest, client)
     if prefix is None or (prefix != client and (server.contract or client == "openrouter")):
         return None, model
     if prefix in ("openai", "gemini", "qwen") and head != "gemini" and _is_open(rest):
@@ -184,8 +227,14 @@ def _served(model: str, name: str | None, platform: Platform, api: Api) -> Contr
     found = find_line(model, table().models)
     if _is_open(model) and not (found and table().contract(table().models[found[0]]["contract"]).platform == name):
         return table().contract("open")
+    if found is None and api == "messages" and not platform.unlisted and (name is None or _CLAUDE in platform.serves):
+        # The API is Claude's. The older models take no top-level marker on Bedrock.
+        contract = _unlisted(_CLAUDE, platform)
+        return replace(contract, top_marker=name != "bedrock")
+    if found is None and api == "gemini" and "gemini" in platform.serves:
+        return _unlisted("gemini", platform)
     if found is None:
-        return _unlisted("gemini-cache" if api == "gemini-cache" else platform.unlisted)
+        return _unlisted("gemini-cache" if api == "gemini-cache" else platform.unlisted, platform)
     line = table().models[found[0]]
     own = "gemini-cache" if api == "gemini-cache" and line["contract"] == "gemini" else line["contract"]
     contract = table().contract(platform.serves.get(own, own), line, line.get("on", {}).get(name, {}))
@@ -194,10 +243,10 @@ def _served(model: str, name: str | None, platform: Platform, api: Api) -> Contr
     return replace(contract, guess=contract.guess or found[1])
 
 
-def _unlisted(name: str | None) -> Contract:
+def _unlisted(name: str | None, platform: Platform) -> Contract:
     """A platform's contract for a model that we can't see, which may be the one with the lowest minimum."""
     if name is None:
         return table().contract("nominal")
-    contract = table().contract(name)
+    contract = table().contract(platform.serves.get(name, name))
     minimums = [line.get("minimum", contract.minimum) for line in table().models.values() if line["contract"] == name]
     return replace(contract, lowest_minimum=min([contract.lowest_minimum, *minimums]), guess=True)

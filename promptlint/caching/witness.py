@@ -3,14 +3,16 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import dropwhile, takewhile
 
 from msgspec.structs import replace
 
 from promptlint.caching.concrete import PlainBlock, Prompt
 from promptlint.caching.contract import Contract
 from promptlint.caching.encoder import Encoder, encoder_for
+from promptlint.caching.guesses import guesses
 from promptlint.caching.simulation import Usage, reuse
-from promptlint.caching.table import contract_for, contract_of
+from promptlint.caching.table import contract_of
 from promptlint.caching.witness_layout import INSTRUCTIONS_SIZE, Layout, Row, Slot, has_unknown_length, is_fresh
 from promptlint.caching.witness_samples import Sampler, history_tokens, horizon_of, instruction_tokens, ttl_of
 from promptlint.config import Config
@@ -45,10 +47,7 @@ class Witness:
 
     @cached_property
     def contract(self) -> Contract:
-        contract = contract_of(self.request, self._config.contracts)
-        if contract.nominal and not contract.model and any(m.dialect == "cache_control" for m in self.markers):
-            return replace(contract_for(None, "anthropic"), gateway=True)  # the markers show whom it is written for
-        return contract
+        return contract_of(self.request, self._config.contracts)
 
     @cached_property
     def encoder(self) -> Encoder:
@@ -99,8 +98,10 @@ class Witness:
 
     @property
     def marks_history(self) -> bool:
-        history = [self.layout.history, *self.layout.tail] if self.layout.history else []
-        return bool(history) and (bool(self.request.top_marker) or any(block.markers for block in history))
+        """Whether a marker ends something that the next turn's history will have."""
+        turns = [self.layout.history, *self.layout.tail] if self.layout.history else []
+        kept = list(takewhile(lambda block: not block.passing, turns))
+        return any(block.markers for block in kept) or bool(turns and kept == turns and self.request.top_marker)
 
     @property
     def hides_markers(self) -> bool:
@@ -164,6 +165,7 @@ class Witness:
 
     def caveats(self, tokens: Tokens) -> Iterator[str]:
         """What the token counts rest on."""
+        yield from guesses(self.request, self.contract)
         low, high = self.encoder.range(tokens.achievable)
         if low != high:
             yield f"this model's tokenizer is not public: it may count {tokens.achievable:,} as {low:,} to {high:,}"
@@ -192,7 +194,7 @@ class Witness:
         return reuse(self.encoder.encode(first), self.encoder.encode(second))
 
     def render(self, sampler: Sampler, switched: str = "") -> Prompt:
-        """The request as it is sent. The first of a conversation's two turns ends with the history."""
+        """The request as it is sent. The first of a conversation's two turns ends with the history, and what passes."""
         layout, request = self.layout, self.request
         parameters = {
             each.name: sampler.text(each.parts) + "~" * (sampler.second and (each.switches == "often"))
@@ -209,6 +211,8 @@ class Witness:
             if sampler.second:
                 blocks.append(PlainBlock("messages", "assistant", "Done."))
                 blocks += map(sampler.block, layout.tail)
+            else:
+                blocks += map(sampler.block, dropwhile(lambda block: not block.passing, layout.tail))
             if sampler.second and not layout.tail:
                 blocks.append(PlainBlock("messages", "user", sampler.question(), marker=marker))
         if request.adds_markers and not self.markers:

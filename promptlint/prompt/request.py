@@ -12,6 +12,14 @@ Section = Literal["tools", "instructions", "system", "messages"]  # `instruction
 Api = Literal["chat", "responses", "messages", "converse", "invoke", "gemini", "gemini-cache", "completion"]
 Dialect = Literal["cache_control", "cachePoint", "prompt_cache_breakpoint"]
 Status = Literal["resolved", "partial", "opaque"]
+# Where a marker is written: in a content block or a tool, as a list item of its own, beside the role of a message
+# whose content is text or is blocks, in a message's `additional_kwargs`, as an argument, or in `extra_body`.
+Place = Literal["block", "item", "message", "message of blocks", "kwargs", "call", "body"]
+# The library drops it or raises on it; the server rejects the request, or ignores the marker.
+Fate = Literal["dropped", "raises", "rejected", "ignored"]
+ModelSource = Literal["code", "default", "config", "unseen"]  # "default": of a setting that may be another model
+
+UNSEEN_MODEL = "its model can't be seen; set `model` in the config"
 
 
 class Lifetime(IntEnum):
@@ -105,6 +113,15 @@ class Marker(Struct, frozen=True, array_like=True):
     general: bool = False  # set by a framework, or by a helper that marks whatever it is given
     malformed: str | None = None  # what is wrong with its shape
     trace: tuple[Step, ...] = ()
+    place: Place = "block"
+
+
+class LostMarker(Struct, frozen=True, array_like=True):
+    """A marker that the source sets and the provider's cache never gets."""
+
+    marker: Marker
+    fate: Fate
+    proven: bool  # False where it may be set only for another of the program's providers
 
 
 class Rewrite(Struct, frozen=True, array_like=True):
@@ -128,6 +145,7 @@ class Block(Struct, frozen=True, array_like=True):
     markers: tuple[Marker, ...] = ()
     rewrites: tuple[Rewrite, ...] = ()
     grade: Grade = Grade.SHOWN  # of the claim that a history is there
+    passing: Part | None = None  # after a history: the part of it that the next turn's history won't have
 
     @property
     def is_history(self) -> bool:
@@ -166,6 +184,10 @@ class Request(Struct, frozen=True):
     gateway: bool = False  # goes through LiteLLM or the like, which may be set up to add markers
     adds_markers: bool = False  # a framework or an option is known to add markers
     retokenized: Step | None = None  # where the rendered chat template is encoded with special tokens again
+    adds_special_tokens: bool = True  # False where the engine is told to add no BOS to a raw prompt
+    library: str | None = None  # its row in caching/data/libraries.toml
+    lost_markers: tuple[LostMarker, ...] = ()
+    model_source: ModelSource = "code"
 
     def holes(self) -> Iterator[Hole]:
         return (part for block in self.blocks for part in block.parts if isinstance(part, Hole))

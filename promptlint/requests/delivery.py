@@ -2,35 +2,68 @@
 
 from msgspec.structs import replace
 
+from promptlint.caching.libraries import library
+from promptlint.caching.table import contract_for, contract_of, is_foreign
+from promptlint.caching.transit import as_received
 from promptlint.config import Config
+from promptlint.interpreter.logic import truth
 from promptlint.interpreter.text import literal
-from promptlint.interpreter.values import Const
-from promptlint.prompt import Request
+from promptlint.interpreter.values import MISSING, Const
+from promptlint.prompt import Parameter, Request
+from promptlint.prompt.request import UNSEEN_MODEL, ModelSource
 from promptlint.requests.client import Sending
+from promptlint.requests.messages import field_of
+from promptlint.requests.passing import with_passing_blocks
 from promptlint.requests.scenarios import Scenario
 
 
 def as_delivered(request: Request, scenario: Scenario, sending: Sending, config: Config) -> Request:
-    return replace(
+    base_url = _base_url(scenario, sending)
+    model, source = _model(scenario, sending, base_url, config)
+    is_for_claude = model is None and sending.api == "invoke" and "anthropic_version" in sending.options
+    request = replace(
         request,
-        api=sending.api,
+        api="messages" if is_for_claude else sending.api,
         platform=sending.platform,
-        base_url=_base_url(scenario, sending),
-        model=_model(scenario, sending) or config.model_for(sending.site.file.path),
+        base_url=base_url,
+        model=model,
+        model_source=source,
+        library=sending.library,
         gateway=sending.gateway,
         adds_markers=sending.adds_markers,
+        adds_special_tokens=sending.api != "completion"
+        or _option(scenario, sending, "add_special_tokens") in (None, True),
     )
+    if any(block.is_history for block in request.blocks):
+        switched = (Parameter(name, (), site.span, "often") for name, site in sending.switched.items())
+        request = replace(request, parameters=(*request.parameters, *switched))
+    if model is None and request.status == "resolved":
+        request = replace(request, status="partial", reason=UNSEEN_MODEL)
+    provider = contract_for(model, request.platform, base_url, request.api, config.contracts)
+    capping = library(sending.library).caps_with
+    request = as_received(request, provider, capped=bool(capping and _option(scenario, sending, capping)))
+    if not (sending.keeps_turn or sending.assumed or contract_of(request, config.contracts).automatic):
+        request = with_passing_blocks(scenario.vm, request, sending.site)
+    return request
 
 
-def _model(scenario: Scenario, sending: Sending) -> str | None:
-    """The model's id. A default that was meant for another of the program's providers says nothing."""
-    model = scenario.setting(sending.model)
-    if model is None or sending.gateway or sending.assumed or literal(scenario.vm, sending.model) is not None:
-        return model
-    family = next((name for name in ("claude", "gemini", "gpt") if name in model.lower()), None)
-    expected = {"messages": "claude", "gemini": "gemini", "responses": "gpt"}.get(sending.api)
-    is_foreign = family and expected and family != expected
-    return None if is_foreign or (family == "claude" and sending.platform in ("openai", "azure")) else model
+def _option(scenario: Scenario, sending: Sending, name: str) -> object:
+    """True or False, None where it is not given, or the condition that decides it."""
+    vm, body = scenario.vm, scenario.pick(sending.options.get("extra_body", MISSING))
+    given = sending.options.get(name) or field_of(vm, body, name)
+    return given and truth(vm, vm.resolve(given))
+
+
+def _model(scenario: Scenario, sending: Sending, url: str | None, config: Config) -> tuple[str | None, ModelSource]:
+    """A default, or the config's model, says nothing of a call to another of the program's providers."""
+    written = scenario.setting(sending.model)
+    if written and literal(scenario.vm, sending.model) is not None:
+        return written, "code"
+    guesses: dict[ModelSource, str | None] = {"default": written, "config": config.model_for(sending.site.file.path)}
+    for source, model in guesses.items():
+        if model and (sending.gateway or sending.assumed or not is_foreign(model, sending.platform, url, sending.api)):
+            return model, source
+    return None, "unseen"
 
 
 def _base_url(scenario: Scenario, sending: Sending) -> str | None:

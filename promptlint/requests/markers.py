@@ -3,14 +3,17 @@
 import re
 from itertools import filterfalse
 
+from msgspec.structs import replace
+
 from promptlint.interpreter import containers
 from promptlint.interpreter.text import literal
 from promptlint.interpreter.values import MISSING, Choice, Const, Guard, Instance, Items, Loop, Table, Unknown, Value
 from promptlint.lifetimes.analysis import LifetimeAnalysis
 from promptlint.lifetimes.evidence import NOTHING
 from promptlint.prompt import Marker, Step
+from promptlint.prompt.request import Place
 from promptlint.requests.client import Sending
-from promptlint.requests.messages import DIALECTS, Mark, field_of
+from promptlint.requests.messages import DIALECTS, Mark, field_of, role_of
 from promptlint.requests.scenarios import Scenario
 
 _CLEARS = re.compile(
@@ -43,7 +46,21 @@ def describe(scenario: Scenario, analysis: LifetimeAnalysis, mark: Mark) -> Mark
     piles_up, each_item = _piles_up(scenario, mark), _on_each_item(analysis, mark)
     certain = not guards and not each_item and piles_up is not None
     general = any(isinstance(entry, Loop) for entry in mark.entries) and not each_item
-    return Marker(mark.dialect, mark.site.span, ttl, certain, piles_up is not False or each_item, general, malformed)
+    repeats, place = piles_up is not False or each_item, _place(scenario, mark)
+    return Marker(mark.dialect, mark.site.span, ttl, certain, repeats, general, malformed, place=place)
+
+
+def _place(scenario: Scenario, mark: Mark) -> Place:
+    """An object of the project's own is turned into something else before it is sent, so it says nothing."""
+    vm, holder = scenario.vm, mark.holder
+    if mark.dialect == "cachePoint":
+        return "item"
+    if not isinstance(holder, Table):
+        return "block"
+    if (role := role_of(vm, holder)) is not None:
+        has_blocks = isinstance(vm.peek(field_of(vm, holder, "content") or MISSING), Items)
+        return "message of blocks" if has_blocks and role in ("system", "user") else "message"
+    return "kwargs" if not holder.rest and not holder.label and holder.entries.keys() <= {*DIALECTS} else "block"
 
 
 def _on_each_item(analysis: LifetimeAnalysis, mark: Mark) -> bool:
@@ -122,8 +139,10 @@ def top_level(scenario: Scenario, analysis: LifetimeAnalysis, sending: Sending) 
     given = sending.options.get("cache_control") or field_of(
         scenario.vm, scenario.pick(sending.options.get("extra_body", MISSING)), "cache_control"
     )
-    if given is None or isinstance(value := scenario.pick(given), Const):
+    with scenario.branch():
+        depth, value = len(scenario.path), scenario.pick(given or MISSING)
+        guards = tuple(scenario.path[depth:])
+    if isinstance(value, Const):
         return None
-    return describe(
-        scenario, analysis, Mark("cache_control", value, sending.sites.get("cache_control", sending.site), None, (), ())
-    )
+    mark = Mark("cache_control", value, sending.sites.get("cache_control", sending.site), None, guards, ())
+    return replace(describe(scenario, analysis, mark), place="call" if "cache_control" in sending.options else "body")

@@ -34,7 +34,7 @@ class Agent(Prepared):
 
         def to(model: Value) -> Value:
             sending = self.fill(vm, self.request(vm, model, run.site), run)
-            sending.assumed = assumed
+            sending.assumed, sending.keeps_turn = assumed, True
             return send(vm, sending)
 
         return vm.each(self.model(run) or NONE, to)

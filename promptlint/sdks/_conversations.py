@@ -1,6 +1,9 @@
 """What a library keeps, wraps or works out for its user: messages, tools and instructions."""
 
+from functools import partial
+
 from promptlint.interpreter import containers
+from promptlint.interpreter.logic import truth
 from promptlint.interpreter.models import model_for
 from promptlint.interpreter.models.core import Partial
 from promptlint.interpreter.state import Interpreter
@@ -16,9 +19,12 @@ from promptlint.interpreter.values import (
     Table,
     Unknown,
     Value,
+    constant,
 )
 from promptlint.requests.client import Sending
+from promptlint.requests.messages import field_of
 from promptlint.requests.scenarios import Scenario
+from promptlint.source import ir
 from promptlint.source.site import Site
 
 
@@ -60,6 +66,20 @@ def schema_tool(vm: Interpreter, schema: Value | None, site: Site) -> Items | No
     return Items([Item(Unknown("schema", site))], vm.context, site) if is_given else None
 
 
+def without_deferred(vm: Interpreter, tools: Value | None, site: Site) -> Value | None:
+    """A tool with `defer_loading` is not in the prompt until the model has searched for it."""
+
+    def is_loaded(item: Item) -> bool:
+        defers = field_of(vm, vm.resolve(item.value), "defer_loading")
+        return defers is None or truth(vm, vm.resolve(defers)) is not True
+
+    def loaded(given: Value) -> Value:
+        items = containers.elements(vm, given, site)
+        return given if all(map(is_loaded, items)) else Items(list(filter(is_loaded, items)), vm.context, site)
+
+    return tools and vm.defer("tools", site, partial(loaded, tools), [tools])
+
+
 def is_function(value: Value) -> bool:
     return isinstance(value, Closure | Method | Partial) or (
         isinstance(value, Unknown) and not value.arguments and model_for(value) is not None
@@ -95,7 +115,10 @@ def as_list(vm: Interpreter, new: Value, site: Site) -> Value:
 
 def continue_stored(vm: Interpreter, sending: Sending, given: Arguments, *names: str) -> bool:
     """Put a history before the new messages, where an argument of one of these names refers to a stored one."""
-    is_stored = any(name in given.keywords and given.sites.get(name, given.site).source != "None" for name in names)
+    # A variable that starts as None is mostly set after the call, for the next one.
+    is_stored = any(name in given.keywords and not isinstance(given.sites.get(name), ir.Literal) for name in names)
+    is_stored = is_stored or any(constant(given.keywords.get(name), str) for name in names)
+    sending.keeps_turn |= is_stored
     if is_stored and sending.messages:
         history = Items([some_history(sending.site)], vm.context, sending.site)
         sending.messages = all_of(vm, sending.site, history, as_list(vm, sending.messages, sending.site))

@@ -30,6 +30,11 @@ _PROVIDERS: tuple[tuple[str, str | None, Api], ...] = (
     ("mistral", "mistral", "chat"),
     ("deepseek", "deepseek", "chat"),
     ("xai", "xai", "chat"),
+    ("fireworks", "fireworks", "chat"),
+    ("together", "together", "chat"),
+    ("moonshot", "moonshot", "chat"),
+    ("minimax", "minimax", "chat"),
+    ("databricks", "databricks", "chat"),
     ("tongyi", "qwen", "chat"),
     ("qwen", "qwen", "chat"),
     ("dashscope", "qwen", "chat"),
@@ -57,6 +62,12 @@ def request_to(vm: Interpreter, model: Value | None, site: Site) -> Sending:
     sending = Sending(site=site, api=api, platform=platform, gateway="litellm" in words)
     sending.model, sending.base_url = given.get(0, *_IDS), _address(vm, given)
     return with_options(vm, sending, given)
+
+
+def made_with(vm: Interpreter, value: Value | None, name: str) -> Arguments | None:
+    """The arguments of its constructor, if a value is an object of a library's class of this name."""
+    made = vm.resolve(value or NONE)
+    return made.arguments if isinstance(made, Unknown) and made.path and made.name == name else None
 
 
 def _address(vm: Interpreter, given: Arguments, depth: int = 0) -> Value | None:

@@ -9,8 +9,9 @@ from promptlint.interpreter import containers, loops, windows
 from promptlint.interpreter.state import Interpreter
 from promptlint.interpreter.text import literal
 from promptlint.interpreter.values import NONE, Arguments, Const, Items, Method, Table, Unknown, Value, Window
-from promptlint.prompt import Kind, Lifetime
+from promptlint.prompt import Api, Kind, Lifetime
 from promptlint.requests.client import Call, Prepared, Sending, send
+from promptlint.requests.scenarios import Scenario
 from promptlint.sdks._conversations import all_of, as_list, cache_point, is_function, schema_tool, some_history
 from promptlint.sdks._models import is_on, request_to, with_options
 from promptlint.sdks._templates import Rendered, Unseen
@@ -19,6 +20,15 @@ from promptlint.source.site import Site
 RUNS = ("invoke", "ainvoke", "stream", "astream", "astream_events", "batch", "abatch")
 _OLDER_RUNS = ("", "run", "arun", "predict", "apredict", "predict_messages")
 _SAME = ("with_config", "with_retry", "with_fallbacks", "with_types", "with_listeners", "configurable_fields")
+_APIS: dict[str | None, Api] = {"ChatAnthropic": "messages", "ChatBedrock": "invoke", "ChatBedrockConverse": "converse"}
+# The class that `init_chat_model` makes for each provider.
+_CLASSES = {
+    "anthropic": "ChatAnthropic",
+    "bedrock": "ChatBedrock",
+    "bedrock_converse": "ChatBedrockConverse",
+    "google_genai": "ChatGoogleGenerativeAI",
+    "openai": "ChatOpenAI",
+}
 
 
 class Run(NamedTuple):
@@ -124,7 +134,11 @@ class ChatModel(Runnable):
         sending.tools, sending.takes_text = sending.options.pop("tools", self.tools), True
         if is_on(vm, sending, "use_responses_api"):
             sending.api = "responses"
-        if sending.platform not in (None, "anthropic") and "cache_control" in sending.options:
+        sending.library = _class_of(vm, self.model, sending)
+        if sending.library in _APIS:
+            sending.api = _APIS[sending.library]
+        marks_itself = sending.platform in ("bedrock", "vertex") or sending.api in ("converse", "invoke")
+        if marks_itself and is_on(vm, sending, "cache_control"):
             del sending.options["cache_control"]
             sending.adds_markers = True  # where the platform has no such field, it marks the last block
         return sending
@@ -134,6 +148,24 @@ class ChatModel(Runnable):
         sending.messages, sending.assumed = value, run.assumed
         sending.sites["messages"] = run.arguments.sites.get(0, run.site)
         return send(vm, sending)
+
+
+def _class_of(vm: Interpreter, model: Value, sending: Sending) -> str | None:
+    """The class that writes the request, if it is one whose ways are known."""
+    scenario, made = Scenario(vm), vm.resolve(model)
+    name, model_id = (
+        getattr(made, "name", "") if getattr(made, "path", "") else "",
+        scenario.setting(sending.model) or "",
+    )
+    if name not in _CLASSES.values():
+        is_named = name == "init_chat_model" or literal(vm, made)
+        provider = scenario.setting(sending.options.get("model_provider")) or model_id.partition(":")[0]
+        name = _CLASSES.get("anthropic" if provider.startswith("claude") else provider, "") if is_named else ""
+    if name != "ChatBedrock":
+        return name or None
+    if is_on(vm, sending, "beta_use_converse_api") or "amazon.nova" in model_id:
+        return "ChatBedrockConverse"
+    return name if "anthropic.claude" in model_id and not sending.hidden else None
 
 
 def as_model(vm: Interpreter, model: Value, given: Arguments) -> ChatModel:

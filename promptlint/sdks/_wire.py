@@ -10,7 +10,7 @@ from promptlint.interpreter.values import Arguments, Instance, Value
 from promptlint.prompt import Api
 from promptlint.requests.client import Call, Sending, sending_of, unpacked
 from promptlint.requests.messages import field_of
-from promptlint.sdks._conversations import continue_stored
+from promptlint.sdks._conversations import continue_stored, without_deferred
 from promptlint.source.site import Site
 
 _GEMINI = {"system": "system_instruction", "messages": "contents"}
@@ -45,6 +45,10 @@ def request(vm: Interpreter, body: Arguments, api: Api, platform: str | None = N
     sending.takes_text = api in ("responses", "gemini", "gemini-cache")
     if api == "responses":
         continue_stored(vm, sending, body, "previous_response_id", "conversation")
+    if api in ("messages", "invoke"):
+        continue_stored(vm, sending, body, "thread")
+    if api in ("responses", "messages", "invoke"):
+        sending.tools = without_deferred(vm, sending.tools, sending.sites.get("tools", body.site))
     if api.startswith("gemini") and sending.system:
         sending.system = vm.each(sending.system, lambda content: field_of(vm, content, "parts") or content)
     if tools := keywords.get("tool_config") if api == "converse" else None:

@@ -2,12 +2,19 @@
 
 from functools import partial
 
+from msgspec.structs import replace
+
 from promptlint.interpreter import containers
 from promptlint.interpreter.values import NONE, Unknown, Value
-from promptlint.requests.client import MAX_OF_A_BATCH, Call, Client, Trigger, unpacked
+from promptlint.requests.client import MAX_OF_A_BATCH, Call, Client, Sending, Trigger, unpacked
+from promptlint.sdks import _wire
 
 _METHODS = ("create", "parse", "stream", "tool_runner")
 _PLATFORMS = {"Bedrock": "bedrock", "Vertex": "vertex", "GoogleCloud": "vertex", "Foundry": "foundry"}
+
+
+def _sending(call: Call, platform: str) -> Sending:
+    return replace(call.from_client(_wire.request(call.vm, call.arguments, "messages", platform)), library="anthropic")
 
 
 def _batch(call: Call, platform: str) -> Value:
@@ -18,7 +25,7 @@ def _batch(call: Call, platform: str) -> Value:
         one = call._replace(arguments=unpacked(vm, site, fields.get(None, "params") or entry))
         vm.at(
             vm.narrowed(item.entries) or vm.context,
-            partial(one.send, one.sending("messages", platform, system="system")),
+            partial(one.send, _sending(one, platform)),
         )
     return Unknown("batch", site)
 
@@ -37,7 +44,7 @@ def _on_call(call: Call) -> Value | None:
         is_open = bool(call.arguments.splats) and "anthropic" in call.arguments.site.file.text.lower()
         if not is_open and "messages" not in call.arguments.keywords:
             return None
-    return call.send(call.sending("messages", platform, system="system"))
+    return call.send(_sending(call, platform))
 
 
 CLIENT = Client(

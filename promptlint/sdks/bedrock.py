@@ -1,5 +1,7 @@
 """Amazon Bedrock's runtime, through boto3 or its asynchronous twins."""
 
+from msgspec.structs import replace
+
 from promptlint.interpreter.text import literal
 from promptlint.interpreter.values import Value
 from promptlint.requests.client import Call, Client, Trigger
@@ -16,7 +18,7 @@ def _on_call(call: Call) -> Value | None:
     if model is None and not arguments.splats:
         return None
     if call.callee.name in _CONVERSE:
-        return call.send(_wire.request(vm, arguments, "converse", "bedrock"))
+        return call.send(replace(_wire.request(vm, arguments, "converse", "bedrock"), library="converse"))
     given = arguments.get(None, "body")
     body = _wire.body_of(vm, given, arguments.site) if given else arguments
     is_chat = "messages" in body.keywords or (bool(body.splats) and "prompt" not in body.keywords)
@@ -25,7 +27,7 @@ def _on_call(call: Call) -> Value | None:
     ):
         return None
     sending = _wire.request(vm, body, "invoke" if is_chat else "completion", "bedrock")
-    sending.model = model
+    sending.model, sending.library = model, "anthropic"
     return call.send(sending)
 
 

@@ -75,6 +75,7 @@ def _sending(call: Call, url: Value | None, given: Value) -> Sending | None:
         sending = _wire.generation(vm, body)
     else:
         sending = _wire.request(vm, body, api, "ollama" if address.endswith("/api/chat") else None)
+    sending.library = "anthropic" if api in ("messages", "invoke") else "http"
     host = re.match(r"\w+://[^/]+", address)
     sending.base_url = Const(host[0]) if host and not host[0].endswith(_UNSEEN) else Unknown("url", site)
     if not sending.model and (named := _MODEL_IN_PATH.search(address)):

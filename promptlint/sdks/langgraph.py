@@ -12,6 +12,7 @@ from promptlint.sdks._templates import Rendered
 from promptlint.source.site import Site
 
 _CONSTRUCTORS = {"langchain": "create_agent", "langgraph": "create_react_agent", "deepagents": "create_deep_agent"}
+_HAVE_MIDDLEWARE = ("ChatAnthropic", "ChatBedrock", "ChatBedrockConverse")
 _PROMPTS = ("system_prompt", "prompt", "state_modifier", "instructions")
 
 
@@ -19,6 +20,7 @@ class Graph(Agent):
     RUNS = RUNS
 
     marks: bool
+    is_older: bool  # LangGraph's own, which takes no middleware
 
     def method(self, vm: Interpreter, name: str, arguments: Arguments) -> Value | None:
         return self if name == "with_config" else super().method(vm, name, arguments)
@@ -48,6 +50,8 @@ class Graph(Agent):
         else:
             sending.system, sending.sites["system"] = made, self.site_of(*_PROMPTS)
         sending.adds_markers |= self.marks
+        if sending.library in _HAVE_MIDDLEWARE and not self.is_older:
+            sending.library = f"{sending.library} agent"
         for item in containers.elements(vm, self.given.get(None, "middleware") or NONE, site):
             each = vm.resolve(item.value)
             if isinstance(each, Closure) and "dynamic_prompt" in decorators_of(each.definition):
@@ -57,6 +61,8 @@ class Graph(Agent):
                 )
             elif isinstance(each, Unknown) and each.path and not item.spread:
                 sending.adds_markers |= each.name.endswith("PromptCachingMiddleware") and "OpenAI" not in each.name
+                if each.name == "LLMToolSelectorMiddleware":
+                    sending.switched["tools"] = each.site
             else:
                 sending.hidden.append(each)  # the project's own middleware may set markers
         return sending
@@ -76,7 +82,8 @@ class Graph(Agent):
 def _on_call(call: Call) -> Value | None:
     if _CONSTRUCTORS.get(call.package) != call.callee.name:
         return None
-    return Graph(call.package == "deepagents", given=call.arguments, born=call.vm.context).announce(call.vm)
+    marks, is_older = call.package == "deepagents", call.package == "langgraph"
+    return Graph(marks, is_older, given=call.arguments, born=call.vm.context).announce(call.vm)
 
 
 CLIENT = Client(

@@ -24,7 +24,7 @@ def _on_call(call: Call) -> Value | None:
     if name == "batch_completion" and sending.messages:
         sending.messages = containers.subscript(call.vm, sending.messages, Const(0), arguments.site)
     sending.base_url = arguments.get(None, "base_url", "api_base")
-    sending.gateway = True
+    sending.gateway, sending.library = True, "litellm" if name in _CHAT else None
     sending.adds_markers = bool(arguments.get(None, "cache_control_injection_points", "enable_prompt_caching"))
     return call.send(sending)
 

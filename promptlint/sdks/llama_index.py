@@ -1,12 +1,8 @@
 """LlamaIndex's models, templates and agents."""
 
-from msgspec.structs import replace
-
-from promptlint.interpreter import containers
 from promptlint.interpreter.state import Interpreter
-from promptlint.interpreter.values import NONE, Arguments, Items, Table, Value
+from promptlint.interpreter.values import NONE, Arguments, Items, Value
 from promptlint.requests.client import Call, Client, Sending, Trigger, send
-from promptlint.requests.messages import field_of, role_of
 from promptlint.sdks._agents import Agent
 from promptlint.sdks._conversations import cache_point, some_history, turn
 from promptlint.sdks._models import is_on, request_to, with_options
@@ -23,20 +19,9 @@ _TEMPLATES = ("PromptTemplate", "RichPromptTemplate", "ChatPromptTemplate")
 
 def _request(vm: Interpreter, llm: Value | None, site: Site) -> Sending:
     sending = request_to(vm, llm, site)
-    sending.takes_text = True
+    sending.takes_text, sending.library = True, f"llama-index-{sending.platform}"
     sending.adds_markers = is_on(vm, sending, "system_prompt_caching", "tool_caching") or "cache_idx" in sending.options
     return sending
-
-
-def _as_claude_gets_it(vm: Interpreter, message: Value) -> Value:
-    """System messages are joined into one string, which loses their markers."""
-    if not isinstance(message, Table) or role_of(vm, message) != "system":
-        return message
-    entries = {key: value for key, value in message.entries.items() if key != "additional_kwargs"}
-    if isinstance(blocks := vm.resolve(entries.get("blocks", NONE)), Items):
-        texts = [item for item in blocks.items if not field_of(vm, vm.resolve(item.value), "cachePoint")]
-        entries["blocks"] = replace(blocks, items=texts)
-    return replace(message, entries=entries)
 
 
 def _send(call: Call, llm: Value) -> Value:
@@ -52,10 +37,6 @@ def _send(call: Call, llm: Value) -> Value:
     else:
         sending = with_options(vm, sending, given)
         sending.messages = given.get(0, "messages", "prompt")
-    if sending.platform == "anthropic" and isinstance(messages := vm.resolve(sending.messages or NONE), Items):
-        items = containers.elements(vm, messages, site)
-        joined = [item._replace(value=_as_claude_gets_it(vm, vm.resolve(item.value))) for item in items]
-        sending.messages = Items(joined, vm.context, messages.site)
     return send(vm, sending)
 
 

@@ -1,11 +1,20 @@
 """The `openai` package, and the many others that copy its Chat Completions call."""
 
+from msgspec.structs import replace
+
 from promptlint.interpreter.values import Value
 from promptlint.requests.client import Call, Client, Trigger
 from promptlint.sdks import _wire
 
 _METHODS = ("create", "parse", "stream")
-_PLATFORMS = {"openai": "openai", "groq": "groq", "mistralai": "mistral", "openrouter": "openrouter", "xai_sdk": "xai"}
+_PLATFORMS = {
+    "openai": "openai",
+    "groq": "groq",
+    "mistralai": "mistral",
+    "openrouter": "openrouter",
+    "together": "together",
+    "fireworks": "fireworks",
+}
 
 
 def _on_call(call: Call) -> Value | None:
@@ -13,15 +22,16 @@ def _on_call(call: Call) -> Value | None:
     resource, method = [*names[-2:]] if len(names) > 1 else ["", ""]
     keywords = call.arguments.keywords
     platform = "azure" if "Azure" in call.callee.path else _PLATFORMS.get(call.package)
+    library = "openai" if call.package == "openai" else None
     is_open = bool(call.arguments.splats)
     if (resource in ("completions", "ChatCompletion") and method in (*_METHODS, "acreate")) or (
         call.package == "mistralai" and resource == "chat"
     ):
         if "prompt" in keywords and "messages" not in keywords:
             return call.send(call.sending("completion", platform, messages="prompt"))
-        return call.send(call.sending("chat", platform))
+        return call.send(replace(call.sending("chat", platform), library=library))
     if resource == "responses" and method in _METHODS and (platform or is_open or "input" in keywords):
-        return call.send(_wire.responses(call, platform))
+        return call.send(replace(_wire.responses(call, platform), library=library))
     return None
 
 

@@ -22,10 +22,11 @@ from promptlint.sdks._conversations import (
     schema_tool,
     turn,
 )
-from promptlint.sdks._models import contract_of, is_on, with_options
+from promptlint.sdks._models import contract_of, is_on, made_with, with_options
 from promptlint.sdks.records import record
 from promptlint.source.site import Site
 
+_RESPONSES = ("openai:", "openai-responses:", "responses:")
 _DECORATORS = ("instructions", "system_prompt")
 _MARKS = re.compile(r"cache$|(?:anthropic|bedrock|openrouter|openai)_cache(?!_diagnostics)")
 _ON_THE_WIRE = re.compile(r"(?:openai|google)_(?=prompt_cache|cached_content)")
@@ -63,7 +64,7 @@ class PydanticAgent(Agent):
         site, given = run.site, self.given
         sending = self._with_settings(vm, sending, run)
         context = run_context(vm, site, "deps", run.get(None, "deps"))
-        history = self._processed(vm, _history(vm, run), context, site)
+        history = self._processed(vm, run, context)
         # A system prompt is made for the first turn, and stays in the history from then on.
         once = vm.context.capped(Lifetime.SESSION) if history else vm.context
         prompts = _listed(vm, given.get(None, "system_prompt"), site) + [
@@ -96,17 +97,24 @@ class PydanticAgent(Agent):
         settings = unpacked(vm, run.site, self.given.get(None, "model_settings"), run.get(None, "model_settings"))
         sending = with_options(vm, sending, settings)
         sending.adds_markers = is_on(vm, sending, *filter(_MARKS.match, sending.options))
-        for item in containers.elements(vm, self.given.get(None, "capabilities") or NONE, run.site):
+        sending.library = "pydantic-ai"
+        for item in self._capabilities(vm, run):
             sending.adds_markers |= item.spread or getattr(vm.resolve(item.value), "name", "") == "Caching"
         sending.options = {_ON_THE_WIRE.sub("", name): value for name, value in sending.options.items()}
         sending.sites = {_ON_THE_WIRE.sub("", name): site for name, site in sending.sites.items()}
-        if (Scenario(vm).setting(sending.model) or "").startswith(("openai:", "openai-responses:")):
+        if (Scenario(vm).setting(sending.model) or "").removeprefix("gateway/").startswith(_RESPONSES):
             sending.api = "responses"
         return sending
 
-    def _processed(self, vm: Interpreter, history: Value | None, context: Value, site: Site) -> Value | None:
-        for item in containers.elements(vm, self.given.get(None, "history_processors") or NONE, site):
-            function = vm.resolve(item.value)
+    def _capabilities(self, vm: Interpreter, run: Arguments) -> list[Item]:
+        return all_of(vm, run.site, self.given.get(None, "capabilities"), run.get(None, "capabilities")).items
+
+    def _processed(self, vm: Interpreter, run: Arguments, context: Value) -> Value | None:
+        history, site = _history(vm, run), run.site
+        older = containers.elements(vm, self.given.get(None, "history_processors") or NONE, site)
+        newer = (made_with(vm, item.value, "ProcessHistory") for item in self._capabilities(vm, run))
+        for processor in (*(item.value for item in older), *(made.get(0, "processor") for made in newer if made)):
+            function = vm.resolve(processor or NONE)
             if history and isinstance(function, Closure) and (node := lowered(function)):
                 history = computed(vm, function, site, *[context, history][-len(node.parameters) :])
         return history

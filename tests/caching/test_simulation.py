@@ -126,7 +126,10 @@ def test_newer_qwen_models_merge_system_messages(model, hits):
     [
         (CLAUDE, "", [0, 200, 400, 800], [False, True, True, False]),
         (CLAUDE, "1h", [0, 3000, 7000], [False, True, False]),
-        ("gpt-4.1", None, [0, 500, 1000, 1700], [False, True, True, False]),
+        ("gpt-4.1", None, [0, 500, 1000, 1700], [False, True, True, True]),
+        ("gpt-4.1", None, [0, 80_000, 170_000], [False, True, False]),
+        ("gpt-4o", None, [0, 500, 1000, 1700], [False, True, True, False]),
+        ("azure/gpt-4.1", None, [0, 500, 1000, 1700], [False, True, True, False]),
         ("vllm/any", None, [0, 10**9], [False, True]),
     ],
 )

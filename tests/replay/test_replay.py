@@ -141,7 +141,10 @@ FAULTS = {
     "tools": lambda n: chat(RULES, "Why?", tools=tools(["abcdefghijkl"[n]])),
     "history": lambda n: chat(RULES, *history(n + 4)[-9:]),
     "parameter": lambda n: chat(RULES, "Why?", prompt_cache_key=f"key-{n}"),
-    "expired": lambda n: {"timestamp": f"2027-01-02T{n:02}:00:00Z", "body": chat(RULES, "Why?")},
+    "expired": lambda n: {
+        "timestamp": f"2027-01-02T{n:02}:00:00Z",
+        "body": chat(RULES, "Why?", prompt_cache_retention="in_memory"),
+    },
     "no-marker": lambda n: claude(prose(n, 5), marked=False),
     "marker": lambda n: claude(prose(n, 5), marked=False) | MARK,
     "minimum": lambda n: chat(RULES[:2000], prose(n, 5)),
