@@ -15,6 +15,7 @@ from promptlint.caching.contract import ContractEntry
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
+NOT_SETTINGS = ("root", "nested")  # filled in when a project is opened, never by a user
 LifetimeName = Literal["constant", "deploy", "process", "day", "session", "request"]
 
 
@@ -56,7 +57,17 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
     contracts: dict[str, ContractEntry] = {}
     tokenizers: dict[str, str] = {}
 
-    root: str = ""  # set by `load_config`, never by a user
+    root: str = ""
+    nested: dict[str, "Config"] = {}  # the settings of each project within this one, by its folder
+
+    def project_of(self, path: str) -> str:
+        """The folder of the innermost project that holds a file, or "" if that is this one."""
+        while path and path not in self.nested:
+            path = path.rpartition("/")[0]
+        return path
+
+    def governing(self, path: str) -> "Config":
+        return self.nested.get(self.project_of(path), self)
 
     def model_for(self, path: str) -> str | None:
         """The model of a request in this file that doesn't name one. The last pattern that matches wins."""
@@ -98,6 +109,17 @@ def override(config: Config, table: dict[str, Any]) -> Config:
     changes["ignore"] = tuple(rule for rule in earlier.ignore if rule not in given.extend_select) + given.ignore
     changes["extend_exclude"] = config.extend_exclude + given.extend_exclude
     return msgspec.structs.replace(config, **changes)
+
+
+def nest(outer: Config, folder: str, inner: Config) -> Config:
+    """Add a project that lies within another. Its requests keep their default models when they are seen from there."""
+    everything = _anchor("/**", Path(inner.root))
+    models = {everything: inner.model} if inner.model else {}
+    own = everything.removesuffix("**")
+    models |= {pattern: model for pattern, model in inner.per_file_models.items() if pattern.startswith(own)}
+    nested = {f"{folder}/{path}".rstrip("/"): each for path, each in {"": inner, **inner.nested}.items()}
+    nested = {path: msgspec.structs.replace(each, root=outer.root, nested={}) for path, each in nested.items()}
+    return msgspec.structs.replace(outer, nested=outer.nested | nested, per_file_models=outer.per_file_models | models)
 
 
 def parse_toml(text: str, source: str) -> dict[str, Any]:
@@ -191,7 +213,7 @@ def _check_names(value: object, expected: msgspec.inspect.Type, key: str) -> Non
     """msgspec rejects a misspelt key or choice too, but suggests nothing."""
     match expected, value:
         case msgspec.inspect.StructType(fields=fields), dict(table):
-            known = {field.encode_name: field.type for field in fields if field.name != "root"}
+            known = {field.encode_name: field.type for field in fields if field.name not in NOT_SETTINGS}
             for name, item in table.items():
                 if name not in known:
                     raise ValueError(unknown("key", name, known) + (key and f" (in `{key[1:]}`)"))

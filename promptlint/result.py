@@ -1,5 +1,7 @@
 """What a run of the linter reports. Every output format renders this."""
 
+from typing import NamedTuple
+
 from msgspec import Struct
 
 from promptlint.prompt import FileError, Finding, Span, Status
@@ -16,6 +18,14 @@ class Prompt(Struct, frozen=True):
     assumed: bool = False
 
 
+class Quote(NamedTuple):
+    """A line of a file, or as much of it as may be shown, cut where a span starts and ends."""
+
+    before: str
+    marked: str
+    after: str
+
+
 class Result(Struct, frozen=True):
     """Paths are relative to the project's root. Findings and prompts are in the order of their places."""
 
@@ -26,6 +36,8 @@ class Result(Struct, frozen=True):
     suppressed: int = 0
     baselined: int = 0
     fixed: int = 0
+    quotes: dict[Span, Quote] = {}  # all that may be shown of the data files in which findings stand
+    sources: frozenset[frozenset[str]] = frozenset()  # for each request, the files that it is built in
 
     @property
     def failures(self) -> tuple[Finding, ...]:

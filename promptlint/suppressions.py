@@ -1,7 +1,7 @@
 """`# promptlint: ignore[rule] -- reason`: the findings that such comments silence, and the comments that do nothing."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 
 from promptlint.config import unknown
 from promptlint.prompt import Finding, Span
@@ -39,9 +39,9 @@ class Suppressions:
             suppression.used.add(finding.rule)
         return bool(matches)
 
-    def unused(self, paths: Iterable[str], known: Collection[str], ran: Collection[str]) -> Iterator[Finding]:
+    def unused(self, path: str, known: Collection[str], ran: Collection[str]) -> Iterator[Finding]:
         """Call this after `silence` has seen every finding. A rule that didn't run proves nothing."""
-        for suppression in (each for path in paths for each in self._in(path)):
+        for suppression in self._in(path):
             if UNUSED in suppression.rules:
                 continue
             if not suppression.rules:

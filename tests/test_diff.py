@@ -5,7 +5,7 @@ import os
 
 import pytest
 from markdown_cases import prose
-from support import CLEAN, FAULTY, SPREAD, app
+from support import CLEAN, FAULTY, RULES, SPREAD, Project, app
 
 
 def compared(project, *arguments, status=0, **options):
@@ -125,3 +125,43 @@ def test_a_wrong_revision_or_no_repository_is_one_line(project):
     project.commit()
     done = project.run("diff", "no-such-branch")
     assert done.returncode == 2 and "`no-such-branch` is not a revision" in done.stderr
+
+
+def test_the_choice_of_rules_and_suppressions_count_as_in_check(project):
+    shuffled = app('", ".join({"a", "b"}) + RULES')
+    assert compared(after(project, CLEAN, shuffled), "--ignore", "unstable-order")["changes"][0]["verdict"] == "same"
+    project.write({"app.py": app('", ".join({"a", "b"}) + RULES', comment="  # promptlint: ignore[unstable-order]")})
+    assert compared(project)["changes"][0]["new_faults"] == []
+
+
+def test_a_prompt_that_can_no_longer_be_followed_is_not_called_worse_or_better(project):
+    hidden = "import vendor\n" + CLEAN.replace("instructions=system, input=question", "**vendor.build(question)")
+    [change] = compared(after(project, CLEAN, hidden))["changes"]
+    assert (change["verdict"], change["after"]["total"]) == ("same", 0)
+    assert "unknown" in project.run("diff", "HEAD").stdout
+
+
+@pytest.fixture
+def with_submodule(project, tmp_path):
+    Project(tmp_path / "library").write({"bot.py": CLEAN, "rules.txt": RULES}).commit()
+    reading = "from pathlib import Path\n" + app('Path("lib/rules.txt").read_text()')
+    project.write({"app.py": reading}).commit()
+    project.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", str(tmp_path / "library"), "lib")
+    project.commit()
+    return project
+
+
+def test_a_submodule_is_compared_with_the_commit_that_the_revision_names(with_submodule):
+    Project(with_submodule / "lib").write({"bot.py": FAULTY, "rules.txt": f"Hello. {RULES}"}).commit()
+    changes = compared(with_submodule, status=1)["changes"]
+    assert [(change["path"], change["verdict"]) for change in changes] == [("lib/bot.py", "worse"), ("app.py", "same")]
+    assert compared(with_submodule, "lib/bot.py", status=1)["changes"] == changes[:1]
+
+
+def test_a_submodule_that_cannot_be_compared_is_named(with_submodule):
+    with_submodule.git("submodule", "deinit", "-q", "lib")
+    assert compared(with_submodule)["unread_submodules"] == ["lib"]
+    for output_format in ("full", "markdown"):
+        done = with_submodule.run("diff", "HEAD", "--output-format", output_format)
+        assert "submodule lib was not compared" in done.stdout
+    assert "unread_submodules" not in compared(with_submodule, "--exclude", "lib")

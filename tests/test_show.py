@@ -3,7 +3,8 @@
 import json
 
 import pytest
-from support import CLEAN, FAULTY, RULES, SPREAD, app
+from markdown_cases import read_cases
+from support import CLEAN, FAULTY, REPOSITORY, RULES, SPREAD, app
 
 CLAUDE = f"""\
 import anthropic
@@ -96,3 +97,63 @@ def test_prompt_text_stays_text(project):
 def test_an_unreadable_file_is_named_and_the_rest_is_shown(project):
     done = project.write({"app.py": CLEAN, "broken.py": FAULTY + "def ("}).run("show")
     assert "broken.py" in done.stderr and "app.py:10" in done.stdout
+
+
+def to_claude(arguments, above=""):
+    call = f'anthropic.Anthropic().messages.create(model="claude-sonnet-4-5", max_tokens=5, {arguments})'
+    return (
+        f'import anthropic, vendor\nRULES = "{RULES}"\ndef answer(question, state):\n    {above}\n    return {call}\n'
+    )
+
+
+ASKING = 'messages=[{"role": "user", "content": question}]'
+UNFOLLOWED = {
+    "messages": to_claude("messages=vendor.build(state)"),
+    "arguments": to_claude("**vendor.build(state)"),
+    "system": to_claude(f"system=vendor.system_prompt(), {ASKING}"),
+    "markers": to_claude(f"system=RULES, {ASKING}, **vendor.options()"),
+}
+
+
+@pytest.mark.parametrize("source", UNFOLLOWED.values(), ids=UNFOLLOWED)
+def test_what_could_not_be_followed_is_unknown_and_has_no_price(project, source):
+    project.write({"a.py": source, "caches.py": CLAUDE, "faulty.py": app(model='"gpt-4.1-mini"')})
+    first, *_, last = shown(project)
+    assert (first["path"], last["path"], last["cost_per_1000"]) == ("faulty.py", "a.py", None)
+    assert "unknown" in states(last) and set(states(last)) <= {"unknown", "changing"}
+    project.run("show", "a.py", "--html", "map.html")
+    for text in (project.run("show", "a.py").stdout, (project / "map.html").read_text("utf-8")):
+        assert "$" not in text and "unknown" in text
+
+
+def test_text_after_a_value_that_may_change_is_not_drawn_as_reused(project):
+    [prompt] = shown(project.write({"app.py": "import vendor\n" + app('f"{RULES} {vendor.thing()} {RULES}"')}))
+    assert states(prompt) == ["reused", "unknown", "changing"]
+    assert prompt["seen"]["reusable"] == prompt["segments"][0]["tokens"]
+
+
+def test_a_history_is_not_priced(project):
+    turns = '[{"role": "system", "content": system}, *history, {"role": "user", "content": question}]'
+    chat = FAULTY.replace("answer(question)", "answer(question, history)")
+    chat = chat.replace("responses.create", "chat.completions.create")
+    [alone] = shown(project.write({"app.py": FAULTY}))
+    [prompt] = shown(
+        project.write({"app.py": chat.replace("instructions=system, input=question", f"messages={turns}")})
+    )
+    assert states(prompt) == ["uncached", "changing", "stranded", "unknown", "changing"]
+    assert prompt["cost_per_1000"] == pytest.approx(alone["cost_per_1000"], rel=0.15)
+
+
+@pytest.mark.parametrize("page", ["core", "markers", "reach"])
+def test_check_show_and_diff_agree_on_the_requests(project, page):
+    def listed(prompts, *keys):
+        return {tuple(each[key] for key in ("path", "line", "model", *keys)) for each in prompts}
+
+    cases = list(read_cases(REPOSITORY / f"tests/cases/{page}.md"))
+    files = {f"case{number}/{path}": text for number, case in enumerate(cases) for path, text in case.files.items()}
+    files |= {f"{name}.py": source for name, source in UNFOLLOWED.items()}
+    project.write({path: text.replace("order must", "parcel must") for path, text in files.items()}).commit()
+    maps = shown(project.write(files))
+    assert listed(maps) == listed(project.report()["prompts"])
+    changes = json.loads(project.run("diff", "HEAD", "--output-format", "json").stdout)["changes"]
+    assert changes and listed(changes, "minimum") <= listed(maps, "minimum")

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 from msgspec.structs import replace
 
-from promptlint.cli.options import comma_list, project_from, project_options
+from promptlint.cli.options import project_from, project_options, rule_options
 from promptlint.cli.output import color_option, emit, output_file_option, progress
 from promptlint.report import FORMATS
 from promptlint.report.text import counted, printable, printable_patch
@@ -29,9 +30,7 @@ if TYPE_CHECKING:
 @click.option("-q", "--quiet", is_flag=True, help="Print the findings and nothing else.")
 @color_option
 @click.option("-e", "--exit-zero", is_flag=True, help="Exit with status 0 despite findings.")
-@comma_list("--select", "RULES", "The rules to run, in place of the config's. The default is ALL.")
-@comma_list("--extend-select", "RULES", "More rules to run.")
-@comma_list("--ignore", "RULES", "Rules to leave out.")
+@rule_options
 @click.option("--fix", is_flag=True, help="Apply the safe fixes.")
 @click.option("--diff", is_flag=True, help="Print the safe fixes as a patch, and change nothing.")
 @click.option("--baseline", metavar="FILE", help="Leave out the findings that this file accepts.")
@@ -72,9 +71,6 @@ def check(
         raise click.UsageError(f"`--statistics` can't be written as {output_format}")
     unsaved = (stdin_filename or "stdin.py", sys.stdin.buffer.read()) if reads_stdin else None
     files, config = project_from(() if reads_stdin else paths, unsaved=unsaved, **options)
-    configured_baseline = config.baseline
-    if write_baseline:
-        config = replace(config, baseline=None)
 
     def tell(message: str) -> None:
         if not quiet:
@@ -83,12 +79,12 @@ def check(
     if not files.python:
         tell("warning: no Python files found")
     with progress("Checking", hidden=quiet) as on_progress:
-        result = lint(files, config, use_cache=not no_cache, on_progress=on_progress)
+        run = partial(accept_findings, write_baseline) if write_baseline else lint
+        result = run(files, config, use_cache=not no_cache, on_progress=on_progress)
 
     if write_baseline:
-        result = accept_findings(write_baseline, result, files, config)
         tell(f"Accepted {counted(result.baselined, 'finding')} in {write_baseline}.")
-        if not configured_baseline:
+        if not config.baseline:
             tell(
                 "Name it with `baseline` under [tool.promptlint], or with `--baseline`, to leave them out from now on."
             )
@@ -112,7 +108,7 @@ def check(
         fixes.write()
         files = files.with_overlay(fixes.contents)
 
-    report = Report(result, files, config.show_info, quiet)
+    report = Report(result, files, config, quiet)
     emit(_render(report, output_format, statistics), color, output_file)
     if output_format == "github" and (summary_file := os.environ.get("GITHUB_STEP_SUMMARY")):
         from promptlint.report.github import job_summary

@@ -1,12 +1,13 @@
 """`promptlint diff`."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
-from promptlint.cli.options import project_from, project_options
+from promptlint.cli.options import project_from, project_options, rule_options
 from promptlint.cli.output import color_option, emit, output_file_option, progress
 from promptlint.report.text import printable
 
@@ -19,6 +20,7 @@ from promptlint.report.text import printable
 )
 @output_file_option
 @color_option
+@rule_options
 @project_options
 def diff(
     revision: str,
@@ -35,25 +37,24 @@ def diff(
     """
     from promptlint.diff import output
     from promptlint.diff.change import Comparison, compare
-    from promptlint.diff.revision import files_at
-    from promptlint.driver import find_requests
-    from promptlint.lint import selected_rules
+    from promptlint.diff.revision import Revision
+    from promptlint.inventory import read_projects
+    from promptlint.lint import Judge
     from promptlint.report.view import Report
     from promptlint.result import Result
-    from promptlint.rule import spans_of
 
     files, config = project_from(paths, **options)
-    old_files, report = files_at(revision, files, config), Report(Result(), files)
+    judge, then, report = Judge(files, config), Revision(revision, files, config), Report(Result(), files)
     comparison = Comparison([], [], [])
-    if old_files != files:
+    if then.files != files:
         with progress("Reading") as on_progress:
-            new = find_requests(files, config, use_cache=not no_cache, on_progress=on_progress)
-        old = find_requests(old_files, config, use_cache=not no_cache)
-        for error in sorted(set(new.errors) - set(old.errors)):
+            new = read_projects(files, config, use_cache=not no_cache, on_progress=on_progress)
+        old = read_projects(then.files, config, use_cache=not no_cache)
+        new_errors, old_errors = ({error for each in side for error in each.inventory.errors} for side in (new, old))
+        for error in sorted(new_errors - old_errors):
             click.echo(printable(f"warning: {report.path(error.path)}: {error.message}"), err=True)
-        comparison = compare(
-            old, new, config, selected_rules(config), lambda one: any(files.is_named(s.path) for s in spans_of(one))
-        )
+        comparison = compare(old, new, Judge(then.files, config), judge)
+    comparison = replace(comparison, unread=then.unread)
     render = {"full": output.text, "json": output.json, "markdown": output.markdown}[output_format]
     emit(render(comparison, report), color, output_file)
     sys.exit(1 if comparison.regressions else 0)

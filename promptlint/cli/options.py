@@ -36,11 +36,24 @@ _PROJECT_OPTIONS = (
     click.option("--isolated", is_flag=True, help="Ignore all config files."),
     click.option("-n", "--no-cache", is_flag=True, help="Neither read nor write promptlint's own cache."),
 )
+_RULE_OPTIONS = (
+    comma_list("--select", "RULES", "The rules to run, in place of the config's. The default is ALL."),
+    comma_list("--extend-select", "RULES", "More rules to run."),
+    comma_list("--ignore", "RULES", "Rules to leave out."),
+)
 
 
 def project_options(command: _Command) -> _Command:
     """Give a command `no_cache`, and keyword arguments to hand on to `project_from`."""
-    for option in reversed(_PROJECT_OPTIONS):
+    return _with_options(command, _PROJECT_OPTIONS)
+
+
+def rule_options(command: _Command) -> _Command:
+    return _with_options(command, _RULE_OPTIONS)
+
+
+def _with_options(command: _Command, options: Sequence[Callable[[Any], Any]]) -> _Command:
+    for option in reversed(options):
         command = option(command)
     return command
 

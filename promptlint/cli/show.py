@@ -32,10 +32,10 @@ def show(
 
     PATH keeps the prompts that are built or sent there, and LINE those that touch that line.
     """
-    from promptlint.driver import find_requests
+    from promptlint.inventory import read_projects
     from promptlint.report.view import Report
     from promptlint.result import Result
-    from promptlint.rule import spans_of, witnesses_of
+    from promptlint.rule import spans_of
     from promptlint.show import document, terminal
     from promptlint.show.prompt_map import map_prompts
 
@@ -43,10 +43,11 @@ def show(
     path, line = (at_line[1], int(at_line[2])) if at_line else (target, None)
     files, config = project_from([path] if path else [], **options)
     with progress("Reading") as on_progress:
-        seen = find_requests(files, config, use_cache=not no_cache, on_progress=on_progress)
+        readings = read_projects(files, config, use_cache=not no_cache, on_progress=on_progress)
     prompts = map_prompts(
-        witness
-        for witness in witnesses_of(seen, config)
+        (witness, reading.config)
+        for reading in readings
+        for witness in reading.witnesses()
         if any(
             files.is_named(span.path) and (line is None or span.line <= line <= span.end_line)
             for span in spans_of(witness.request)
@@ -54,7 +55,7 @@ def show(
     )
 
     report = Report(Result(), files)
-    for error in seen.errors:
+    for error in (error for reading in readings for error in reading.inventory.errors):
         if files.is_named(error.path):
             click.echo(printable(f"warning: {report.path(error.path)}: {error.message}"), err=True)
     if html:

@@ -1,15 +1,15 @@
 """What a change does to one prompt: once, when it ships, and from then on."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from promptlint.caching.simulation import reuse
 from promptlint.caching.witness import WORTHWHILE_SHARE, WORTHWHILE_TOKENS, Witness
-from promptlint.config import Config
 from promptlint.diff.matching import match
-from promptlint.prompt import Finding, Inventory, Request, Span, Tokens
-from promptlint.rule import run_rules, witnesses_of
+from promptlint.inventory import Reading, paths_of, tokens_of
+from promptlint.lint import Judge
+from promptlint.prompt import Finding, Request, Span, Tokens
 
 Verdict = Literal["worse", "better", "same"]
 _WORST_FIRST: tuple[Verdict, ...] = ("worse", "better", "same")
@@ -18,6 +18,7 @@ _WORST_FIRST: tuple[Verdict, ...] = ("worse", "better", "same")
 @dataclass(frozen=True)
 class Change:
     request: Request
+    minimum: int
     shared: int  # the leading tokens that the old and the new prompt have in common
     before: Tokens
     after: Tokens
@@ -36,30 +37,31 @@ class Comparison:
     changes: list[Change]
     added: list[Span]
     removed: list[Span]
+    unread: Sequence[str] = ()  # the submodules that could not be compared
 
     @property
     def regressions(self) -> int:
         return sum(change.verdict == "worse" for change in self.changes)
 
 
-def compare(
-    old: Inventory, new: Inventory, config: Config, selected: Collection[str], is_wanted: Callable[[Request], bool]
-) -> Comparison:
-    before, after = ([each for each in witnesses_of(side, config) if each.request.blocks] for side in (old, new))
-    pairs, removed, added = match(before, after)
+def compare(old: Sequence[Reading], new: Sequence[Reading], old_judge: Judge, new_judge: Judge) -> Comparison:
+    before, after = ({each: one.config for one in side for each in one.witnesses()} for side in (old, new))
+    pairs, removed, added = match(list(before), list(after))
 
-    def faults(witness: Witness) -> dict[str, Finding]:
-        found = run_rules(Inventory((witness.request,), (), witness.project_sets_markers), config, selected)
-        return {finding.rule: finding for finding in found if finding.severity != "info"}
+    def is_wanted(request: Request) -> bool:
+        return any(map(new_judge.files.is_named, paths_of(request)))
 
     distinct = {
         (two.request.span, one.outline, two.outline): (one, two) for one, two in pairs if is_wanted(two.request)
     }
-    changes = [_change(one, two, faults(one), faults(two)) for one, two in distinct.values()]
+    changes = [
+        _change(one, two, old_judge.faults(one, before[one]), new_judge.faults(two, after[two]))
+        for one, two in distinct.values()
+    ]
     changes.sort(key=lambda each: (_WORST_FIRST.index(each.verdict), -each.recomputed, each.request.span))
     worst: dict[object, Change] = {}  # the branches of one prompt are one change
     for change in changes:
-        worst.setdefault((change.request.span, change.request.callers), change)
+        worst.setdefault((change.request.span, change.request.callers, change.request.model), change)
 
     def places(witnesses: list[Witness]) -> list[Span]:
         requests = (each.request for each in witnesses if is_wanted(each.request))
@@ -68,19 +70,22 @@ def compare(
     return Comparison(list(worst.values()), places(added), places(removed))
 
 
-def _change(old: Witness, new: Witness, old_faults: dict[str, Finding], new_faults: dict[str, Finding]) -> Change:
+def _change(old: Witness, new: Witness, old_faults: list[Finding], new_faults: list[Finding]) -> Change:
+    old_rules, new_rules = ({fault.rule: fault for fault in faults} for faults in (old_faults, new_faults))
+    brought = tuple(fault for name, fault in new_rules.items() if name not in old_rules)
+    before, after = tokens_of(old), tokens_of(new)
+    if not (before.total and after.total):  # what can't be seen is neither better nor worse
+        return Change(new.request, new.contract.minimum, 0, before, after, "worse" if brought else "same", brought)
     first, second = old.render(old.sampler(second=False)), new.render(new.sampler())
     shared = reuse(old.encoder.encode(first), new.encoder.encode(second)).shared
-    before, after = old.loss().tokens, new.loss().tokens
-    brought = tuple(finding for name, finding in new_faults.items() if name not in old_faults)
     first_fresh = new.layout.first_fresh
     repeats = not new.request.sends_once and (first_fresh is None or first_fresh.hole.proven)
     verdict: Verdict = "same"
     if (repeats and _reuses_less(before, after)) or (brought and not _reuses_less(after, before)):
         verdict = "worse"
-    elif _reuses_less(after, before) or old_faults.keys() - new_faults.keys():
+    elif _reuses_less(after, before) or old_rules.keys() - new_rules.keys():
         verdict = "better"
-    return Change(new.request, shared, before, after, verdict, brought)
+    return Change(new.request, new.contract.minimum, shared, before, after, verdict, brought)
 
 
 def _reuses_less(before: Tokens, after: Tokens) -> bool:

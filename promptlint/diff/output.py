@@ -17,18 +17,22 @@ def text(comparison: Comparison, report: Report) -> str:
     for change in comparison.changes:
         verdict = style(change.verdict, _COLORS[change.verdict], bold=True)
         lines.append(f"{verdict}: {style(_place(change, report), bold=True)}  {printable(change.request.model or '')}")
-        lines.append(f"  once:    keeps the first {counted(change.shared, 'token')}, recomputes {change.recomputed:,}")
+        once = f"keeps the first {counted(change.shared, 'token')}, recomputes {change.recomputed:,}"
+        lines.append(f"  once:    {once if change.before.total and change.after.total else 'unknown'}")
         lines.append(f"  lasting: reuses {_steady(change)}")
         for fault in change.new_faults:
             lines.append(f"  new:     {report.place(fault.span)}: {fault.rule}: {printable(fault.message)}")
         lines.append("")
     for word, spans in (("added", comparison.added), ("removed", comparison.removed)):
         lines += (f"{word}: {report.place(span, column=False)}" for span in spans)
-    return "".join(f"{line.rstrip()}\n" for line in (*lines, _summary(comparison)))
+    return "".join(
+        f"{line.rstrip()}\n" for line in (*lines, *map(printable, _left_out(comparison, report)), _summary(comparison))
+    )
 
 
 def markdown(comparison: Comparison, report: Report) -> str:
     lines = ["## Effect on the prompt cache", "", _summary(comparison), ""]
+    lines += (f"{as_markdown(line)}\n" for line in _left_out(comparison, report))
     if comparison.changes:
         lines.append("| lasting effect | prompt | tokens kept | recomputed once | reuses | new faults |")
         lines.append("| --- | --- | ---: | ---: | --- | --- |")
@@ -47,6 +51,7 @@ def json(comparison: Comparison, report: Report) -> str:
             **report.location(change.request.span),
             "callers": [report.location(step.span) for step in change.request.callers],
             "model": change.request.model,
+            "minimum": change.minimum,
             "shared_tokens": change.shared,
             "recomputed_tokens": change.recomputed,
             "before": asdict(change.before),
@@ -57,7 +62,13 @@ def json(comparison: Comparison, report: Report) -> str:
         for change in comparison.changes
     ]
     added, removed = (list(map(report.location, spans)) for spans in (comparison.added, comparison.removed))
-    return as_json({"schema": 1, "changes": changes, "added": added, "removed": removed})
+    unread = {"unread_submodules": list(map(report.path, comparison.unread))} if comparison.unread else {}
+    return as_json({"schema": 1, "changes": changes, "added": added, "removed": removed, **unread})
+
+
+def _left_out(comparison: Comparison, report: Report) -> list[str]:
+    cause = "it is not checked out, or lacks its old commit"
+    return [f"The submodule {report.path(path)} was not compared: {cause}." for path in comparison.unread]
 
 
 def _place(change: Change, report: Report) -> str:
@@ -67,8 +78,11 @@ def _place(change: Change, report: Report) -> str:
 
 
 def _steady(change: Change) -> str:
-    before, after = change.before, change.after
-    return f"{after.reusable:,} of {after.total:,} tokens (was {before.reusable:,} of {before.total:,})"
+    before, after = (
+        f"{each.reusable:,} of {each.total:,}" if each.total else "an unknown number of"
+        for each in (change.before, change.after)
+    )
+    return f"{after} tokens (was {before.removesuffix(' of')})"
 
 
 def _summary(comparison: Comparison) -> str:

@@ -19,8 +19,8 @@ def closing_lines(report: Report) -> list[str]:
     ]
     if report.quiet:
         return lines
-    if report.show_info:
-        lines += (_why_unseen(prompt, report) for prompt in result.prompts if prompt.status != "resolved")
+    unseen = (prompt for prompt in result.prompts if prompt.status != "resolved" and report.shows_info(prompt.span))
+    lines += (_why_unseen(prompt, report) for prompt in unseen)
     return [*lines, what_was_found(report), what_was_seen(result)]
 
 

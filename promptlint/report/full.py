@@ -6,10 +6,13 @@ from unicodedata import combining, east_asian_width
 from click import style
 
 from promptlint.prompt import Finding, Span
+from promptlint.quoting import whole_line
 from promptlint.report.closing import closing_lines
 from promptlint.report.concise import COLORS, title
 from promptlint.report.text import printable
 from promptlint.report.view import Report, describe_tokens
+from promptlint.result import Quote
+from promptlint.source.files import PYTHON_SUFFIXES
 
 # Prompts are often one very long line: show this many characters before, of and after the span.
 BEFORE, MARKED, AFTER = 70, 60, 40
@@ -29,8 +32,8 @@ def _finding(finding: Finding, report: Report) -> Iterator[str]:
     margin = " " * len(str(span.line))
     yield f"{title(finding)}: {style(printable(finding.message), bold=True)}"
     yield f"{margin}{_frame('-->')} {report.place(span)}"
-    for line in report.files.lines_at(span)[:1]:
-        before, marked, after = _excerpt(line, span)
+    if quote := _quote(span, report):
+        before, marked, after = _shortened(quote)
         underline = f"{'^' * max(_width(marked), 1)} {printable(finding.label)}".rstrip()
         yield _frame(f"{margin} |")
         yield f"{_frame(f'{span.line} |')} {printable(before + marked + after)}".rstrip()
@@ -48,12 +51,17 @@ def _frame(text: str) -> str:
     return style(text, "blue", bold=True)
 
 
-def _excerpt(line: str, span: Span) -> list[str]:
-    start = span.column - 1
-    end = min(span.end_column - 1 if span.end_line == span.line else len(line), start + MARKED)
-    before = line[:start] if start <= BEFORE else f"...{line[start - BEFORE : start]}"
-    after = line[end:] if len(line) - end <= AFTER else f"{line[end : end + AFTER]}..."
-    return [piece.replace("\t", "    ") for piece in (before, line[start:end], after)]
+def _quote(span: Span, report: Report) -> Quote | None:
+    if not span.path.endswith(PYTHON_SUFFIXES):
+        return report.result.quotes.get(span)
+    return next((whole_line(line, span) for line in report.files.lines_at(span)), None)
+
+
+def _shortened(quote: Quote) -> list[str]:
+    before, marked, after = quote.before, quote.marked[:MARKED], quote.marked[MARKED:] + quote.after
+    before = before if len(before) <= BEFORE else f"...{before[-BEFORE:]}"
+    after = after if len(after) <= AFTER else f"{after[:AFTER]}..."
+    return [piece.replace("\t", "    ") for piece in (before, marked, after)]
 
 
 def _width(text: str) -> int:

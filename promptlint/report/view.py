@@ -4,26 +4,32 @@ import hashlib
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from promptlint.baseline import identify
+from promptlint.config import Config
+from promptlint.identity import identify
 from promptlint.prompt import Finding, Span, Tokens
 from promptlint.report.text import printable
 from promptlint.result import Result
+from promptlint.source.discovery import relative as relative
 from promptlint.source.files import ProjectFiles
+from promptlint.source.git import repository_of
 
 
 @dataclass(frozen=True)
 class Report:
     result: Result
     files: ProjectFiles
-    show_info: bool = False
+    config: Config = field(default_factory=Config)
     quiet: bool = False
 
     @property
     def findings(self) -> tuple[Finding, ...]:
-        return self.result.findings if self.show_info else self.result.failures
+        return tuple(each for each in self.result.findings if each.severity != "info" or self.shows_info(each.span))
+
+    def shows_info(self, span: Span) -> bool:
+        return self.config.governing(span.path).show_info
 
     def path(self, path: str) -> str:
         return relative(self.files.root / path, Path.cwd())
@@ -32,7 +38,7 @@ class Report:
         """A path as a code host wants it: from the checkout that a CI `variable` names, else from the repository."""
         root = self.files.root
         checkout = Path(os.path.realpath(os.environ[variable])) if os.environ.get(variable) else None
-        repository = next((folder for folder in (root, *root.parents) if os.path.exists(folder / ".git")), Path.cwd())
+        repository = repository_of(root) or Path.cwd()
         return relative(root / path, checkout if checkout and root.is_relative_to(checkout) else repository)
 
     def place(self, span: Span, *, column: bool = True) -> str:
@@ -51,10 +57,6 @@ class Report:
             identity = identify(finding, self.files)
             repeats[identity] += 1
             yield finding, digest(*identity, str(repeats[identity]))
-
-
-def relative(path: Path, start: Path) -> str:
-    return Path(os.path.relpath(path, start) if path.drive == start.drive else path).as_posix()
 
 
 def digest(*parts: str) -> str:

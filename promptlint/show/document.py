@@ -8,7 +8,8 @@ from msgspec import structs
 from promptlint.prompt import Hole
 from promptlint.report.text import as_json
 from promptlint.report.view import Report
-from promptlint.show.prompt_map import PromptMap, Segment
+from promptlint.show.prompt_map import PromptMap
+from promptlint.show.segments import Segment
 
 
 def render(prompts: Sequence[PromptMap], report: Report) -> str:
@@ -34,6 +35,7 @@ def render(prompts: Sequence[PromptMap], report: Report) -> str:
             "status": prompt.request.status,
             "minimum": prompt.minimum,
             "tokens": structs.asdict(prompt.tokens),
+            "seen": structs.asdict(prompt.seen),
             "first_change": value(prompt.first_change),
             "segments": list(map(segment, prompt.segments)),
             "cost_per_1000": prompt.cost and {name: round(cost, 4) for name, cost in asdict(prompt.cost).items()},

@@ -7,8 +7,9 @@ from jinja2 import Environment, StrictUndefined
 
 from promptlint.report.text import counted, printable
 from promptlint.report.view import Report
-from promptlint.show.prompt_map import ASSUMPTION, MEANINGS, PromptMap
-from promptlint.show.words import dollars, excerpt, facts, heading
+from promptlint.show.prompt_map import ASSUMPTION, PromptMap
+from promptlint.show.segments import MEANINGS
+from promptlint.show.words import dollars, excerpt, facts, heading, length
 
 EXCERPT = 600
 
@@ -19,7 +20,7 @@ def render(prompts: Sequence[PromptMap], report: Report) -> str:
         "dollars": dollars,
         "counted": counted,
         "printable": printable,
-        "number": "{:,}".format,
+        "size": length,
         "passage": lambda text: "\n".join(map(printable, excerpt(text.strip(), EXCERPT).split("\n"))),
         "heading": lambda prompt: heading(prompt, report),
         "facts": lambda prompt: facts(prompt, report),

@@ -1,36 +1,18 @@
 """One prompt as the cache sees it when it is sent again."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
-from itertools import groupby
-from typing import Literal
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 from promptlint.caching.prices import cost_per_thousand
 from promptlint.caching.witness import Witness
-from promptlint.caching.witness_layout import is_fresh
-from promptlint.caching.witness_samples import history_tokens, ttl_of
-from promptlint.prompt import Block, Hole, Part, Request, Text, Tokens
+from promptlint.caching.witness_samples import ttl_of
+from promptlint.config import Config
+from promptlint.inventory import Reading, tokens_of
+from promptlint.prompt import Hole, Request, Tokens
+from promptlint.rule import run_rules
+from promptlint.show.segments import Segment, is_unknown, segments_of
 
-State = Literal["reused", "uncached", "changing", "stranded"]
-MEANINGS: dict[State, str] = {
-    "reused": "read from the cache",
-    "uncached": "the same, but not cached",
-    "changing": "new in each request",
-    "stranded": "the same, but after a change",
-}
-ASSUMPTION = "Costs are for the input of 1,000 requests, with a warm cache and write premiums included."
-
-
-@dataclass(frozen=True)
-class Segment:
-    """A stretch of a prompt that shares one fate."""
-
-    role: str
-    state: State
-    tokens: int
-    text: str  # with each value as `{its description}`
-    hole: Hole | None = None  # the value, where the segment is one that changes
-    marked: bool = False  # a marker follows it
+ASSUMPTION = "Costs are for the input that is seen, in 1,000 requests, with a warm cache and write premiums included."
 
 
 @dataclass(frozen=True)
@@ -46,7 +28,8 @@ class PromptMap:
     request: Request
     provider: str
     minimum: int
-    tokens: Tokens
+    tokens: Tokens  # as in a finding, with assumed lengths
+    seen: Tokens  # without the unknown segments
     segments: tuple[Segment, ...]
     cost: Cost | None
     notes: tuple[str, ...]
@@ -57,7 +40,7 @@ class PromptMap:
 
     @property
     def lost(self) -> int:
-        return self.tokens.lost
+        return self.seen.lost
 
     @property
     def length(self) -> int:
@@ -65,95 +48,80 @@ class PromptMap:
         return max(sum(segment.tokens for segment in self.segments), 1)
 
 
-def map_prompts(witnesses: Iterable[Witness]) -> list[PromptMap]:
+def map_prompts(witnesses: Iterable[tuple[Witness, Config]]) -> list[PromptMap]:
     """One map for each different prompt of a call. The costliest come first; an unknown price ranks by tokens."""
-    distinct = {(each.request.span, each.outline): each for each in reversed(list(witnesses)) if each.request.blocks}
-    maps = [_map(witness) for witness in distinct.values()]
+    distinct = {(each.request.span, each.outline): (each, config) for each, config in reversed(list(witnesses))}
+    maps = [_map(*pair) for pair in distinct.values()]
 
     def rank(each: PromptMap) -> tuple[object, ...]:
         wasted = each.cost.now - each.cost.repaired if each.cost else 0
-        return -wasted, -each.lost, -each.tokens.total, each.request.span
+        return -wasted, -each.lost, -each.seen.total, each.request.span
 
     return sorted(maps, key=rank)
 
 
-def _map(witness: Witness) -> PromptMap:
-    tokens, contract = witness.loss().tokens, witness.contract
-    segments = _merged(_segments(witness, tokens.reusable))
-    notes: tuple[str, ...] = (*witness.caveats(tokens), *filter(None, [witness.request.reason]))
-    if contract.markers == "required" and not (witness.markers or witness.request.adds_markers):
-        is_unsure = witness.hides_markers or contract.disputed
-        outcome = "these figures assume that nothing is cached" if is_unsure else "this model needs one"
-        notes = (f"no marker can be seen, and {outcome}", *notes)
-    return PromptMap(witness.request, contract.name, contract.minimum, tokens, segments, _cost(witness, tokens), notes)
+def _map(witness: Witness, config: Config) -> PromptMap:
+    request, contract = witness.request, witness.contract
+    reason = tuple(filter(None, [request.reason]))
+    tokens = tokens_of(witness)
+    if not tokens.total:
+        whole = (Segment("prompt", "unknown", 0, "{what could not be followed}"),)
+        return PromptMap(request, contract.name, contract.minimum, tokens, tokens, whole, None, reason)
+
+    # Where something can't be seen, `check` knows best whether a loss is real.
+    is_unproven = tokens.lost > 0 and _leaves_doubt(witness) and not _has_a_warning(witness, config)
+    needs_marker = not (contract.automatic or request.adds_markers or tokens.reusable)
+    may_be_marked = is_unproven and needs_marker and (witness.hides_markers or witness.project_sets_markers)
+    segments = segments_of(witness, tokens.reusable, may_be_marked=may_be_marked)
+    seen = _seen(tokens, segments, 0 if is_unproven else tokens.lost)
+
+    notes = [*witness.caveats(tokens), *reason]
+    if may_be_marked:
+        notes.insert(0, "it may get markers that can't be seen, so what it reuses is unknown")
+    elif contract.markers == "required" and not (witness.markers or request.adds_markers):
+        outcome = "these figures assume that nothing is cached" if contract.disputed else "this model needs one"
+        notes.insert(0, f"no marker can be seen, and {outcome}")
+    has_fixed_text = any(segment.state not in ("unknown", "changing") for segment in segments)
+    is_priced = seen.total and (has_fixed_text or seen.total == tokens.total) and not request.assumed
+    cost = _cost(witness, tokens, seen) if is_priced else None
+    return PromptMap(request, contract.name, contract.minimum, tokens, seen, segments, cost, tuple(notes))
 
 
-def _segments(witness: Witness, reusable: int) -> Iterator[Segment]:
-    layout, offset, broken = witness.layout, 0, False
-    blocks = [*layout.head, *filter(None, [layout.history]), *layout.tail]
-    for position, block in enumerate(blocks):
-        is_new_turn = position > len(layout.head)
-        broken = broken or (block.is_history and bool(witness.rewrites))
-        marked = bool(block.markers) or (block is blocks[-1] and witness.request.top_marker is not None)
-        runs = list(_runs(witness, block))
-        for index, (hole, tokens, text) in enumerate(runs, 1):
-            state: State = "changing" if hole or is_new_turn else "stranded" if broken else "uncached"
-            if state == "uncached" and offset + tokens / 2 < reusable:
-                state = "reused"
-            yield Segment(_role(block), state, tokens, text, hole, marked and index == len(runs))
-            offset, broken = offset + tokens, broken or hole is not None
-    for block in witness.uncached_blocks:
-        for hole, tokens, text in _runs(witness, block):
-            yield Segment("instructions", "changing" if hole else "uncached", tokens, text, hole)
+def _leaves_doubt(witness: Witness) -> bool:
+    first = witness.layout.first_fresh
+    is_partial = witness.request.status != "resolved" or witness.hides_markers or bool(witness.contract.disputed)
+    is_unmeasured = witness.layout.history is not None or any(map(is_unknown, witness.layout.parts))
+    return is_partial or is_unmeasured or bool(first and not first.hole.proven)
 
 
-def _merged(segments: Iterable[Segment]) -> tuple[Segment, ...]:
-    """Neighbours that differ only in their text, as a list of tools does, are one segment."""
-    merged: list[Segment] = []
-    for each in segments:
-        last = merged[-1] if merged else None
-        if last and (last.role, last.state) == (each.role, each.state) and not (last.marked or last.hole or each.hole):
-            merged[-1] = replace(each, tokens=last.tokens + each.tokens, text=f"{last.text}\n{each.text}")
-        else:
-            merged.append(each)
-    return tuple(merged)
+def _has_a_warning(witness: Witness, config: Config) -> bool:
+    return any(finding.severity != "info" for finding in run_rules(*Reading.of(witness, config)))
 
 
-def _runs(witness: Witness, block: Block) -> Iterator[tuple[Hole | None, int, str]]:
-    """Each changing value of a block, and each stretch between them, with its length and its text."""
-    if block.is_history:
-        rewritten = ", which each turn rewrites" if witness.rewrites else ""
-        yield None, history_tokens(witness.contract), f"{{the earlier messages{rewritten}}}"
-        return
-    for hole, run in groupby(block.parts, key=_as_changing):
-        parts = list(run)
-        yield hole, witness.encoder.count(witness.sampler().text(parts)), "".join(map(_spelling, parts))
+def _seen(tokens: Tokens, segments: tuple[Segment, ...], lost: int) -> Tokens:
+    def length(*states: str) -> int:
+        return sum(segment.tokens for segment in segments if segment.state in states)
+
+    if not any(segment.state == "unknown" for segment in segments):
+        return Tokens(tokens.reusable, tokens.reusable + lost, tokens.total, tokens.exact)
+    reusable = min(tokens.reusable, length("reused"))
+    achievable = reusable + min(lost, length("uncached", "stranded"))
+    return Tokens(reusable, achievable, length("reused", "uncached", "stranded", "changing"), False)
 
 
-def _as_changing(part: Part) -> Hole | None:
-    return part if isinstance(part, Hole) and is_fresh(part) else None
-
-
-def _spelling(part: Part) -> str:
-    return part.text if isinstance(part, Text) else f"{{{part.origin.description}}}"
-
-
-def _role(block: Block) -> str:
-    return "tools" if block.section == "tools" else block.role or "prompt"
-
-
-def _cost(witness: Witness, tokens: Tokens) -> Cost | None:
-    contract, sent = witness.contract, witness.sent()
+def _cost(witness: Witness, tokens: Tokens, seen: Tokens) -> Cost | None:
+    contract = witness.contract
     scale = sum(contract.ratio) / 2
 
     def price(read: int, written: int) -> float | None:
-        plain = (tokens.total - read - written) * scale
+        plain = (seen.total - read - written) * scale
         ttl = ttl_of(witness.markers)
         return cost_per_thousand(contract, read=read * scale, written=written * scale, plain=plain, ttl=ttl)
 
-    now = repaired = price(sent.read, sent.written)
-    if tokens.achievable > tokens.reusable:
+    unseen_and_unread = (tokens.total - tokens.reusable) - (seen.total - seen.reusable)
+    now = repaired = price(seen.reusable, max(witness.sent().written - unseen_and_unread, 0))
+    if seen.lost:
         # Where a marker follows the conversation, or the provider sets one itself, the new turn is written.
         writes_tail = contract.implicit_marker or (witness.layout.history is not None and not contract.automatic)
-        repaired = price(tokens.achievable, (tokens.total - tokens.achievable) * writes_tail)
-    return None if now is None or repaired is None else Cost(now, repaired)
+        repaired = price(seen.achievable, (seen.total - seen.achievable) * writes_tail)
+    return None if now is None or repaired is None else Cost(now, min(now, repaired))

@@ -6,8 +6,9 @@ from click import style
 
 from promptlint.report.text import counted, printable
 from promptlint.report.view import Report
-from promptlint.show.prompt_map import ASSUMPTION, MEANINGS, PromptMap, State
-from promptlint.show.words import excerpt, facts, heading
+from promptlint.show.prompt_map import ASSUMPTION, PromptMap
+from promptlint.show.segments import MEANINGS, State
+from promptlint.show.words import excerpt, facts, heading, length
 
 BAR_CELLS = 72
 EXCERPT = 63
@@ -16,6 +17,7 @@ _LOOKS: dict[State, tuple[str, str]] = {
     "uncached": ("▒", "blue"),
     "changing": ("x", "red"),
     "stranded": ("░", "yellow"),
+    "unknown": ("?", "bright_black"),
 }
 
 
@@ -42,7 +44,7 @@ def _prompt(prompt: PromptMap, report: Report) -> Iterator[str]:
         role = segment.role
         text = printable(excerpt(" ".join(segment.text.split()), EXCERPT))
         state = style(f"{segment.state:8}", _LOOKS[segment.state][1])
-        yield f"  {label:12} {state} {segment.tokens:>7,}  {text}".rstrip()
+        yield f"  {label:12} {state} {length(segment):>7}  {text}".rstrip()
         if segment.marked:
             yield f"  {'':12} {style('| marker', bold=True)}"
     for line in (*facts(prompt, report), *prompt.notes):
@@ -51,11 +53,14 @@ def _prompt(prompt: PromptMap, report: Report) -> Iterator[str]:
 
 
 def _bar(prompt: PromptMap) -> str:
-    """Cells in proportion to tokens. A changing value always gets one, however short it is."""
+    """Cells in proportion to tokens. A changing or unknown value always gets one, however short it is."""
+    if not any(segment.tokens for segment in prompt.segments):
+        return _painted("unknown", BAR_CELLS)
     bar, tokens, cells = "", 0, 0
     for segment in prompt.segments:
         tokens += segment.tokens
-        width = max(round(BAR_CELLS * tokens / prompt.length) - cells, int(segment.hole is not None))
+        is_never_hidden = segment.hole is not None or segment.state == "unknown"
+        width = max(round(BAR_CELLS * tokens / prompt.length) - cells, int(is_never_hidden))
         bar += _painted(segment.state, width) + "|" * segment.marked
         cells += width + segment.marked
     return bar

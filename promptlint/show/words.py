@@ -3,6 +3,7 @@
 from promptlint.prompt import Hole
 from promptlint.report.view import Report, describe_tokens
 from promptlint.show.prompt_map import PromptMap
+from promptlint.show.segments import Segment
 
 
 def heading(prompt: PromptMap, report: Report) -> tuple[str, str]:
@@ -15,16 +16,23 @@ def heading(prompt: PromptMap, report: Report) -> tuple[str, str]:
 
 
 def facts(prompt: PromptMap, report: Report) -> list[str]:
-    tokens = prompt.tokens
+    tokens = prompt.seen
+    if not tokens.total:
+        return [f"what it reuses is unknown; the minimum is {prompt.minimum:,}"]
     about = "" if tokens.exact else "about "
     reuse = f"reusable {tokens.reusable:,} of {about}{tokens.total:,} tokens"
-    lines = [f"{describe_tokens(tokens) if prompt.lost else reuse}; the minimum is {prompt.minimum:,}"]
+    scope = "of what is seen: " if any(segment.state == "unknown" for segment in prompt.segments) else ""
+    lines = [f"{scope}{describe_tokens(tokens) if prompt.lost else reuse}; the minimum is {prompt.minimum:,}"]
     if prompt.first_change:
         lines.append(f"first change: {_origin(prompt.first_change, report)}")
     if prompt.cost:
         repaired = f" now, {dollars(prompt.cost.repaired)} once repaired" if prompt.lost else ""
         lines.append(f"per 1,000 requests: {dollars(prompt.cost.now)}{repaired}")
     return lines
+
+
+def length(segment: Segment) -> str:
+    return "?" if segment.state == "unknown" else f"{segment.tokens:,}"
 
 
 def dollars(amount: float) -> str:

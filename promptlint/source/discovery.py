@@ -1,5 +1,6 @@
 """Which project a command line means, and which files belong to it."""
 
+import contextlib
 import os
 import stat
 from collections.abc import Sequence
@@ -9,6 +10,7 @@ import rignore
 
 from promptlint.config import Config, SetupError, config_file_in
 from promptlint.source.files import ProjectFiles
+from promptlint.source.git import git_lines, repository_of
 
 # Other people's code and tools' own state. Any other folder with a `pyvenv.cfg` is skipped too.
 SKIPPED_NAMES = frozenset(
@@ -25,10 +27,14 @@ def absolute(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.realpath(folder), name)
 
 
+def relative(path: Path, start: Path) -> str:
+    return Path(os.path.relpath(path, start) if path.drive == start.drive else path).as_posix()
+
+
 def find_root(paths: Sequence[Path]) -> Path:
     """The folder of the one project that holds these absolute paths."""
     here = Path.cwd()
-    home = _nearest_project(here)
+    home = nearest_project(here)
     roots = set()
     for folder in {path if os.path.isdir(path) else path.parent for path in paths}:
         if home and folder.is_relative_to(home):
@@ -36,7 +42,7 @@ def find_root(paths: Sequence[Path]) -> Path:
             inner = (above for above in (folder, *folder.parents) if above == home or _stands_alone(above))
             roots.add(next(inner))
         else:
-            roots.add(_nearest_project(folder) or (here if folder.is_relative_to(here) else folder))
+            roots.add(nearest_project(folder) or (here if folder.is_relative_to(here) else folder))
     for candidate in (*sorted(roots), home or here):
         if all(root.is_relative_to(candidate) for root in roots):
             return candidate
@@ -44,19 +50,26 @@ def find_root(paths: Sequence[Path]) -> Path:
 
 
 def discover(root: Path, paths: Sequence[Path], config: Config) -> ProjectFiles:
-    """List the whole project, and whatever else is named: ignore files and exclusions don't apply to that."""
-    named = {path.relative_to(root).as_posix() for path in paths}
-    if config.force_exclude:
-        named = {path for path in named if not _is_excluded(root, path, config)}
-    found = set(_walk(root, root, config))
-    for path in named - found - {"."}:
-        if not is_utf_8(path):  # the walk leaves these out too
-            continue
-        if not os.path.isdir(root / path):
-            found.add(path)
-        elif not any(other.startswith(f"{path}/") for other in found):
-            found.update(_walk(root, root / path, config))
-    return ProjectFiles(root, named=frozenset(named)).including(found)
+    """List the whole project, and whatever else is named: ignore files and exclusions don't apply to that.
+
+    The projects within it are only noted, since their own settings say which files they have.
+    """
+    walk = _Walk(root, config)
+    walk.run(root)
+    named = set()
+    for path in paths:
+        name = path.relative_to(root).as_posix()
+        folders = (folder for folder in reversed((Path(name), *Path(name).parents)) if folder.name)
+        if project := next((folder for folder in folders if _stands_alone(root / folder)), None):
+            walk.projects.add(project.as_posix())
+        elif not (config.force_exclude and _is_excluded(root, name, config)):
+            named.add(name)
+    for name in filter(is_utf_8, named - walk.files - {"."}):  # the walk leaves other names out too
+        if not os.path.isdir(root / name):
+            walk.files.add(name)
+        elif not any(other.startswith(f"{name}/") for other in walk.files | walk.projects):
+            walk.run(root / name)
+    return ProjectFiles(root, named=frozenset(named), projects=tuple(sorted(walk.projects))).including(walk.files)
 
 
 def is_utf_8(name: str) -> bool:
@@ -64,13 +77,19 @@ def is_utf_8(name: str) -> bool:
     return not any("\ud800" <= character <= "\udfff" for character in name)
 
 
+def is_package(folder: Path) -> bool:
+    return os.path.isfile(folder / "pyproject.toml") or _stands_alone(folder)
+
+
+def nearest_project(start: Path) -> Path | None:
+    return next(filter(is_package, (start, *start.parents)), None)
+
+
 def _stands_alone(folder: Path) -> bool:
-    return os.path.exists(folder / ".git") or config_file_in(folder) is not None
-
-
-def _nearest_project(start: Path) -> Path | None:
-    folders = (start, *start.parents)
-    return next((each for each in folders if os.path.isfile(each / "pyproject.toml") or _stands_alone(each)), None)
+    try:
+        return os.path.exists(folder / ".git") or config_file_in(folder) is not None
+    except SetupError:
+        return True  # what is wrong with its config is told if that project is checked
 
 
 def _is_excluded(root: Path, path: str, config: Config) -> bool:
@@ -80,42 +99,63 @@ def _is_excluded(root: Path, path: str, config: Config) -> bool:
     return is_skipped or config.excludes(as_matched)
 
 
-def _walk(root: Path, start: Path, config: Config) -> list[str]:
-    """The plain files under `start`, and the links to plain files inside the project."""
-    prefix = len(os.path.join(root, ""))
-    empty = ProjectFiles(root)
-    found = []
-    # Exclusions that cover a named folder don't apply inside it.
-    applies = start == root or not config.excludes(f"{start.relative_to(root).as_posix()}/")
+class _Walk:
+    """Collects the plain files, the links to plain files inside the project, and the projects within it."""
 
-    def visit(entry: Path) -> bool:
+    def __init__(self, root: Path, config: Config) -> None:
+        self._root, self._config, self._empty = root, config, ProjectFiles(root)
+        self._prefix = len(os.path.join(root, ""))
+        self._applies_exclusions = True
+        self.files: set[str] = set()
+        self.projects: set[str] = set()
+
+    def run(self, start: Path) -> None:
+        is_root, respect = start == self._root, self._config.respect_gitignore
+        # Exclusions that cover a named folder don't apply inside it.
+        self._applies_exclusions = is_root or not self._config.excludes(f"{relative(start, self._root)}/")
+        in_repository = repository_of(start) is not None
+        for _folder in rignore.walk(
+            start,
+            ignore_hidden=False,
+            read_ignore_files=respect,
+            read_parents_ignores=respect and is_root,
+            read_git_ignore=respect,
+            read_global_git_ignore=respect and in_repository,
+            read_git_exclude=respect,
+            require_git=in_repository,  # an unpacked archive has its `.gitignore` too, and may have a `.env`
+            should_exclude_entry=self._visit,
+        ):
+            pass
+        if respect and in_repository:
+            self._add_tracked(start)
+
+    def _add_tracked(self, start: Path) -> None:
+        """Git never ignores a file that it tracks."""
+        with contextlib.suppress(SetupError):
+            for path in filter(is_utf_8, git_lines(start, "ls-files", "--cached", "--ignored", "--exclude-standard")):
+                entry = start
+                for name in path.split("/"):
+                    entry /= name
+                    if self._visit(entry):
+                        break
+
+    def _visit(self, entry: Path) -> bool:
         """Note a file, and tell the walk whether to skip a folder."""
         location = str(entry)
-        path = location[prefix:].replace(os.sep, "/")
+        path = location[self._prefix :].replace(os.sep, "/")
         try:
             mode = os.lstat(location).st_mode
         except OSError:
             return True
-        if entry.name in SKIPPED_NAMES:
+        is_folder = stat.S_ISDIR(mode)
+        if entry.name in SKIPPED_NAMES or (self._applies_exclusions and self._config.excludes(path + "/" * is_folder)):
             return True
-        if stat.S_ISDIR(mode):
-            is_environment = os.path.exists(os.path.join(location, "pyvenv.cfg"))
-            return is_environment or not os.access(location, os.R_OK) or (applies and config.excludes(f"{path}/"))
-        is_file = stat.S_ISREG(mode) or (stat.S_ISLNK(mode) and os.path.isfile(location) and empty.link_target(path))
-        if is_file and not (applies and config.excludes(path)):
-            found.append(path)
+        if is_folder:
+            if os.path.exists(os.path.join(location, "pyvenv.cfg")) or not os.access(location, os.R_OK):
+                return True
+            if _stands_alone(entry) and not self._empty.skips(f"{path}/"):
+                self.projects.add(path)
+            return path in self.projects
+        if stat.S_ISREG(mode) or (stat.S_ISLNK(mode) and os.path.isfile(location) and self._empty.link_target(path)):
+            self.files.add(path)
         return True
-
-    respect = config.respect_gitignore
-    for _folder in rignore.walk(
-        start,
-        ignore_hidden=False,
-        read_ignore_files=respect,
-        read_parents_ignores=respect and start == root,
-        read_git_ignore=respect,
-        read_global_git_ignore=respect,
-        read_git_exclude=respect,
-        should_exclude_entry=visit,
-    ):
-        pass
-    return found

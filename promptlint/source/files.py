@@ -35,6 +35,7 @@ class ProjectFiles:
     others: tuple[str, ...] = ()
     named: frozenset[str] = frozenset({"."})  # the files and folders on the command line; "." is the root
     overlay: dict[str, bytes] = field(default_factory=dict)  # stands in for what is on disk
+    projects: tuple[str, ...] = ()  # the outermost folders that are projects of their own
 
     def __contains__(self, path: str) -> bool:
         return path in self._listed
@@ -50,6 +51,21 @@ class ProjectFiles:
     def with_overlay(self, contents: Mapping[str, bytes]) -> "ProjectFiles":
         """The project as it would be if these files had been written."""
         return replace(self.including(contents), overlay={**self.overlay, **contents})
+
+    def only(self, paths: Iterable[str]) -> "ProjectFiles":
+        return replace(self, python=(), others=()).including(paths)
+
+    def within(self, folder: str) -> "ProjectFiles":
+        """A folder's files, as they are when that folder is the root."""
+        if not folder:
+            return self
+
+        def inside(paths: Iterable[str]) -> list[str]:
+            return [path[len(folder) + 1 :] for path in paths if path.startswith(f"{folder}/")]
+
+        named = frozenset(inside(self.named) + ["."] * self.is_named(folder))
+        overlay = {path: self.overlay[f"{folder}/{path}"] for path in inside(self.overlay)}
+        return ProjectFiles(self.root / folder, named=named, overlay=overlay).including(inside(self._listed))
 
     def is_named(self, path: str) -> bool:
         """Whether the command line names this file, or a folder that holds it."""

@@ -6,7 +6,7 @@ import msgspec
 from support import FAULTY, REPOSITORY
 
 from promptlint.cli.check import check
-from promptlint.config import Config
+from promptlint.config import NOT_SETTINGS, Config
 
 
 def page(name):
@@ -26,7 +26,7 @@ def test_the_options_of_check_are_those_on_its_page():
 
 def test_the_settings_are_those_on_their_page():
     first_cells = "".join(re.findall(r"^\| (`.*?) \|", page("configuration.md"), re.MULTILINE))
-    settings = {field.encode_name for field in msgspec.structs.fields(Config)} - {"root"}
+    settings = {field.encode_name for field in msgspec.structs.fields(Config)} - set(NOT_SETTINGS)
     assert set(re.findall("`(.*?)`", first_cells)) == settings
 
 
