@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 
+from promptlint.fixes import plan_fixes
 from promptlint.lint import lint
 from promptlint.project import open_project
 from promptlint.result import Result
@@ -25,4 +26,4 @@ def check(
     named = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     given = {"model": model, "select": select, "ignore": ignore}
     files, config = open_project(named, overrides=[{key: value for key, value in given.items() if value is not None}])
-    return lint(files, config, use_cache=use_cache)
+    return plan_fixes(files, config, lint(files, config, use_cache=use_cache), use_cache=use_cache).result

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from promptlint.cli.options import project_from, project_options, rule_options
 from promptlint.cli.output import color_option, emit, output_file_option, progress
 from promptlint.report import FORMATS
-from promptlint.report.text import counted, printable, printable_patch
+from promptlint.report.text import counted, printable
 
 if TYPE_CHECKING:
     from promptlint.report.view import Report
@@ -57,6 +57,7 @@ def check(
     The whole project is read; a finding is reported if its trace touches a PATH (by default the working directory).
     `-` reads a file from stdin. Exit status: 0 clean, 1 findings or an unreadable file, 2 the run itself failed.
     """
+    from promptlint.fixes import plan_fixes, without_repairs
     from promptlint.lint import accept_findings, lint
     from promptlint.report.view import Report
 
@@ -88,28 +89,23 @@ def check(
             tell(
                 "Name it with `baseline` under [tool.promptlint], or with `--baseline`, to leave them out from now on."
             )
-    elif fix or diff:
-        from promptlint.fixes import plan_fixes
-
-        fixes = plan_fixes(
-            files,
-            result.findings,
-            lambda overlay: lint(files.with_overlay(overlay), config, use_cache=not no_cache).findings,
-        )
-        if diff:
-            emit(printable_patch(fixes.diff()), color, output_file)
-            tell(f"Would fix {counted(fixes.count, 'finding')}.")
-            sys.exit(1 if fixes.count and not exit_zero else 0)
-        result = replace(result, findings=tuple(fixes.remaining), fixed=fixes.count)
-        if unsaved:
-            fixed = (content for path, content in fixes.contents.items() if path in files.overlay)
-            click.echo(next(fixed, unsaved[1]), nl=False)
-            sys.exit(0 if result.passed or exit_zero else 1)
-        fixes.write()
+    fixes = plan_fixes(files, config, result, use_cache=not no_cache)
+    result = fixes.result
+    if diff:
+        emit(fixes.diff(), color, output_file, for_a_program=True)
+        tell(f"Would fix {counted(fixes.count, 'finding')}.")
+        sys.exit(1 if fixes.count and not exit_zero else 0)
+    if fix and fixes.contents:
+        if not unsaved:
+            fixes.write()
         files = files.with_overlay(fixes.contents)
+        result = replace(without_repairs(lint(files, config, use_cache=not no_cache)), fixed=fixes.count)
+    if fix and unsaved:
+        click.echo(next(iter(fixes.contents.values()), unsaved[1]), nl=False)
+        sys.exit(0 if result.passed or exit_zero else 1)
 
     report = Report(result, files, config, quiet)
-    emit(_render(report, output_format, statistics), color, output_file)
+    emit(_render(report, output_format, statistics), color, output_file, for_a_program=output_format == "github")
     if output_format == "github" and (summary_file := os.environ.get("GITHUB_STEP_SUMMARY")):
         from promptlint.report.github import job_summary
 

@@ -56,5 +56,5 @@ def diff(
         comparison = compare(old, new, Judge(then.files, config), judge)
     comparison = replace(comparison, unread=then.unread)
     render = {"full": output.text, "json": output.json, "markdown": output.markdown}[output_format]
-    emit(render(comparison, report), color, output_file)
+    emit(render(comparison, report), color, output_file, for_a_program=output_format == "markdown")
     sys.exit(1 if comparison.regressions else 0)

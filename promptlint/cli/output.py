@@ -1,5 +1,6 @@
 """Where a command's output goes: the report, its colours, and the progress bar."""
 
+import io
 import os
 import sys
 import time
@@ -25,15 +26,18 @@ output_file_option = click.option(
 )
 
 
-def emit(text: str, color: str = "auto", file: Path | None = None) -> None:
+def emit(text: str, color: str = "auto", file: Path | None = None, *, for_a_program: bool = False) -> None:
     """Write a report that `click.style` has coloured, with or without its colours."""
     if color == "auto" and file is None and not os.environ.get("NO_COLOR"):
         color = "always" if os.environ.get("FORCE_COLOR") or sys.stdout.isatty() else "never"
     if file:
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(text if color == "always" else click.unstyle(text), "utf-8", "backslashreplace")
+        file.write_text(text if color == "always" else click.unstyle(text), "utf-8", "backslashreplace", newline="")
         return
     try:
+        if for_a_program and isinstance(sys.stdout, io.TextIOWrapper):
+            # Whatever the locale, CI runners and `git apply` read UTF-8, and a patch needs its own line ends.
+            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
         click.echo(text, nl=False, color=color == "always")
     except BrokenPipeError:
         # The reader has had enough, as with `| head`. Python must not try to flush again when it exits.

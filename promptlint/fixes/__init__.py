@@ -1,5 +1,5 @@
 """Rewrites that repair a finding and leave the prompt's text as it is."""
 
-from promptlint.fixes.plan import Fixes, plan_fixes
+from promptlint.fixes.plan import Fixes, plan_fixes, without_repairs
 
-__all__ = ["Fixes", "plan_fixes"]
+__all__ = ["Fixes", "plan_fixes", "without_repairs"]

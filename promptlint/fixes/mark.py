@@ -2,52 +2,36 @@
 
 import libcst as cst
 
-from promptlint.fixes.tree import Edits, Tree, inserted, key_of, value_of
-from promptlint.prompt import Span
+from promptlint.fixes.facts import is_text
+from promptlint.fixes.readers import Place
+from promptlint.fixes.sdk_version import TOP_LEVEL_MARKER, has_release
+from promptlint.fixes.tree import Edits, inserted, key_of, value_of
 
 _MARKER = '{"type": "ephemeral"}'
 _BLOCK = f'{{"type": "text", "text": _, "cache_control": {_MARKER}}}'
-_TEXT_METHODS = {"format", "join", "strip", "replace", "render", "substitute", "read_text", "dedent"}
 
 
-def edits(tree: Tree, span: Span) -> Edits | None:
-    node = tree.expression_at(span)
-    if node is None:
-        return None
+def edits(place: Place) -> Edits | None:
+    tree, node = place.tree, place.node
     if isinstance(node, cst.Dict) and value_of(node, "role"):
         node = value_of(node, "content") or node
-    field = tree.parent(node)
-    if _is_sdk_call(node):
-        return {node: _with_keyword}
-    if isinstance(node, cst.Dict) and (value_of(node, "text") or value_of(node, "input_schema")):
-        return {node: _with_key}
-    is_field = isinstance(field, cst.DictElement) or _is_sdk_call(tree.parent(field))
-    if is_field and key_of(field) in ("system", "content") and _is_text(tree, node):
+    if node in place.sends:
+        is_new_enough = has_release(place.sources.files.root / tree.path, TOP_LEVEL_MARKER)
+        return {node: _with_keyword} if _takes_a_marker(node) and is_new_enough else None
+    if isinstance(node, cst.Dict):
+        keys = set(map(key_of, node.elements))
+        is_block = not keys.isdisjoint({"text", "input_schema"}) and keys.isdisjoint({None, "cache_control"})
+        return {node: _with_key} if is_block and place.is_only_sent(node) else None
+    is_field = key_of(tree.parent(node)) in ("system", "content")
+    if is_field and is_text(place.sources, tree, node) and place.is_only_sent(node):
         return {node: _as_marked_block}
     return None
 
 
-def _is_sdk_call(node: cst.CSTNode) -> bool:
+def _takes_a_marker(node: cst.CSTNode) -> bool:
     match node:
         case cst.Call(func=cst.Attribute(value=cst.Attribute(attr=cst.Name("messages"))), args=[_, *_] as arguments):
-            return all(argument.keyword for argument in arguments)
-    return False
-
-
-def _is_text(tree: Tree, node: cst.BaseExpression | None, seen: frozenset[str] = frozenset()) -> bool:
-    """Whether this is a string on every path: a parameter, say, may also be None or a list of blocks."""
-    match node:
-        case cst.BaseString():
-            return True
-        case cst.BinaryOperation(left=left, right=right, operator=cst.Add() | cst.Modulo()):
-            return _is_text(tree, left, seen) or _is_text(tree, right, seen)
-        case cst.Call(func=cst.Attribute(attr=cst.Name(value=method))):
-            return method in _TEXT_METHODS
-        case cst.Attribute(attr=cst.Name(value=name)) | cst.Name(value=name) if name.isupper():
-            return True  # a constant, which the finding shows to be text
-        case cst.Name(value=name) if name not in seen:
-            values = tree.assigned(name)
-            return bool(values) and all(_is_text(tree, value, seen | {name}) for value in values)
+            return {None, "cache_control", "extra_body"}.isdisjoint(map(key_of, arguments))
     return False
 
 

@@ -1,20 +1,28 @@
-"""Which fixes to make: those that a second lint shows to work."""
+"""Which fixes to make: those that are safe, and that a second lint shows to work."""
 
-import difflib
-import io
-import tokenize
+import dataclasses
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from promptlint.atomic import write_atomically
-from promptlint.fixes import mark, sort, split
-from promptlint.fixes.tree import Edits, Tree, parse
+from promptlint.config import Config, SetupError
+from promptlint.fixes.patch import patch
+from promptlint.lint import lint
 from promptlint.prompt import Finding, Repair
+from promptlint.result import Result
+from promptlint.source.discovery import relative
 from promptlint.source.files import ProjectFiles
+from promptlint.source.git import repository_of
 
-Relint = Callable[[dict[str, bytes]], Sequence[Finding]]
-_REWRITES = {"sort": sort.edits, "mark": mark.edits, "split": split.edits}
+if TYPE_CHECKING:
+    from promptlint.fixes.rewrite import Rewrites
+
+Key = tuple[str, str, str, str]  # a finding without its line, which a fix moves
 
 
 @dataclass
@@ -22,67 +30,129 @@ class Fixes:
     """The files as they will be. Nothing is on disk until `write`."""
 
     files: ProjectFiles
-    remaining: Sequence[Finding]
-    count: int = 0
+    result: Result  # before the fixes; a finding has a `repair` only if they remove it
+    originals: dict[str, bytes] = field(default_factory=dict)
     contents: dict[str, bytes] = field(default_factory=dict)
 
+    @property
+    def count(self) -> int:
+        return sum(finding.repair is not None for finding in self.result.findings)
+
     def diff(self) -> str:
-        return "".join(line for path in sorted(self.contents) for line in self._patch(path))
+        """Paths start where `git apply` looks for them: at the repository's top, else in the working directory."""
+        here, root = Path.cwd(), self.files.root
+        holding = (each for each in (repository_of(here), here) if each)
+        base = next(
+            (each for each in holding if all((root / path).is_relative_to(each) for path in self.contents)), None
+        )
+        base = base or repository_of(root) or root
+        return "".join(
+            patch(relative(root / path, base), self.originals[path], self.contents[path])
+            for path in sorted(self.contents)
+        )
 
     def write(self) -> None:
+        for path, original in self.originals.items():
+            if (location := self.files.root / path).read_bytes() != original:
+                raise SetupError(f"{location} changed while it was being checked, so nothing was fixed")
         for path, content in self.contents.items():
             write_atomically(self.files.root / path, content)
 
-    def _patch(self, path: str) -> Iterator[str]:
-        encoding = tokenize.detect_encoding(io.BytesIO(self.contents[path]).readline)[0].removesuffix("-sig")
-        old, new = (
-            [line.decode(encoding) for line in io.BytesIO(content)]
-            for content in (self.files.read_bytes(path), self.contents[path])
-        )
-        for line in difflib.unified_diff(old, new, f"a/{path}", f"b/{path}"):
-            yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
 
-
-def plan_fixes(files: ProjectFiles, findings: Sequence[Finding], relint: Relint) -> Fixes:
+def plan_fixes(files: ProjectFiles, config: Config, result: Result, *, use_cache: bool = True) -> Fixes:
     """Fix until nothing more can be fixed, so that a second run changes nothing."""
-    fixes = Fixes(files, findings)
-    while _fix_some(fixes, relint):
-        pass
+    fixes, gone = Fixes(files, result), Counter[Key]()
+    wanted = [finding for finding in result.findings if finding.repair]
+    rewrites = _rewrites(files, wanted, files.overlay)
+    first_round = list(rewrites.edits) if rewrites else []
+    if rewrites and first_round:
+        strict = _with_every_rule(config)
+        keys = set(map(_key, wanted))
+        for trial in _trials(files, result, first_round):
+
+            def relint(overlay: dict[str, bytes], trial: ProjectFiles = trial) -> Result:
+                return lint(trial.with_overlay(overlay), strict, use_cache=use_cache)
+
+            before = now = relint({path: rewrites.original(path) for path in _paths(first_round)})
+            if all(finding in before.findings for finding in wanted if finding.repair in first_round):
+                break
+        while rewrites and (after := _fix_some(fixes, rewrites, now, relint)):
+            now, left = after, [finding for finding in after.findings if _key(finding) in keys]
+            rewrites = _rewrites(files.with_overlay(fixes.contents), left, files.overlay)
+        gone = _tally(before.findings) - _tally(now.findings)
+    fixes.result = _with_repairs(result, gone, first_round)
     return fixes
 
 
-def _fix_some(fixes: Fixes, relint: Relint) -> bool:
+def without_repairs(result: Result) -> Result:
+    return _with_repairs(result, Counter(), [])
+
+
+def _rewrites(files: ProjectFiles, findings: list[Finding], unsaved: Collection[str]) -> "Rewrites | None":
+    if not any(finding.repair for finding in findings):
+        return None
+    from promptlint.fixes.rewrite import Rewrites  # libcst's metadata is slow to import
+
+    return Rewrites(files, findings, unsaved)
+
+
+def _with_every_rule(config: Config) -> Config:
+    """A fix must not bring a fault that the user's choice of rules would hide."""
+    nested = {folder: _with_every_rule(each) for folder, each in config.nested.items()}
+    return replace(config, select=("ALL",), ignore=(), per_file_ignores={}, nested=nested)
+
+
+def _trials(files: ProjectFiles, result: Result, repairs: list[Repair]) -> Iterator[ProjectFiles]:
+    """Every run counts what is fixable, so the fixes are tried on just their prompts' modules if that shows enough."""
+    edited = _paths(repairs)
+    near = edited.union(*(paths for paths in result.sources if not paths.isdisjoint(edited)))
+    everything = dataclasses.replace(files, named=files.named | {"."})
+    packages = (path for path in files.python if path.endswith("__init__.py"))
+    yield everything.only([*near, *packages, *files.others])
+    yield everything
+
+
+def _fix_some(
+    fixes: Fixes, rewrites: "Rewrites", before: Result, relint: Callable[[dict[str, bytes]], Result]
+) -> Result | None:
     """Try all repairs at once. If they don't all work, take the first group that does."""
-    current = fixes.files.with_overlay(fixes.contents)
-    repairs = {finding.repair: finding.rule for finding in fixes.remaining if finding.repair}
-    trees = {path: parse(current, path) for path in {repair.span.path for repair in repairs}}
-    edits = {
-        repair: found
-        for repair in repairs
-        if (tree := trees[repair.span.path]) and (found := _REWRITES[repair.kind](tree, repair.span))
-    }
-    groups = [list(edits)] if edits else []
-    while groups:
-        group = groups.pop()
-        contents = {**fixes.contents, **_rewritten(trees, {repair: edits[repair] for repair in group})}
-        after = relint(contents)
-        gone, new = _tally(fixes.remaining) - _tally(after), _tally(after) - _tally(fixes.remaining)
-        each_worked = Counter(repairs[repair] for repair in group) <= Counter(rule for rule, *_ in gone.elements())
-        if each_worked and all(severity == "info" for _, severity, *_ in new):
-            fixes.contents, fixes.remaining, fixes.count = contents, after, fixes.count + gone.total()
-            return True
+    rules = {finding.repair: finding.rule for finding in before.findings}
+    groups = [[repair for repair in rewrites.edits if repair in rules]]
+    while groups and (group := groups.pop()):
+        if contents := rewrites.apply(group):
+            after = relint({**fixes.contents, **contents})
+            old, new = _tally(before.findings), _tally(after.findings)
+            each_worked = Counter(map(rules.get, group)) <= Counter(rule for rule, *_ in (old - new).elements())
+            is_still_seen = after.errors == before.errors and _statuses(after) == _statuses(before)
+            if each_worked and is_still_seen and all(severity == "info" for _, severity, *_ in new - old):
+                fixes.originals = {path: rewrites.original(path) for path in contents} | fixes.originals
+                fixes.contents |= contents
+                return after
         if len(group) > 1:
             groups += [group[len(group) // 2 :], group[: len(group) // 2]]
-    return False
+    return None
 
 
-def _rewritten(trees: Mapping[str, Tree | None], edits: Mapping[Repair, Edits]) -> dict[str, bytes]:
-    by_path: dict[str, Edits] = {}
-    for repair, found in edits.items():
-        by_path.setdefault(repair.span.path, {}).update(found)
-    return {path: tree.rewritten(found) for path, found in by_path.items() if (tree := trees[path])}
+def _with_repairs(result: Result, gone: Counter[Key], made: list[Repair]) -> Result:
+    """A finding that goes with another's fix is fixable too."""
+    findings = list(result.findings)
+    for index, finding in sorted(enumerate(findings), key=lambda pair: pair[1].repair not in made):
+        findings[index] = replace(finding, repair=(finding.repair or made[0]) if gone[_key(finding)] > 0 else None)
+        gone[_key(finding)] -= 1
+    return replace(result, findings=tuple(findings))
 
 
-def _tally(findings: Sequence[Finding]) -> Counter[tuple[str, ...]]:
-    """The findings without their lines, which a fix moves."""
-    return Counter((each.rule, each.severity, each.span.path, each.span.scope) for each in findings)
+def _paths(repairs: Iterable[Repair]) -> set[str]:
+    return {repair.span.path for repair in repairs}
+
+
+def _statuses(result: Result) -> list[str]:
+    return [prompt.status for prompt in result.prompts]
+
+
+def _key(finding: Finding) -> Key:
+    return finding.rule, finding.severity, finding.span.path, finding.span.scope
+
+
+def _tally(findings: Iterable[Finding]) -> Counter[Key]:
+    return Counter(map(_key, findings))

@@ -1,24 +1,33 @@
 """A marked block cut in two at its first changing value, with the marker on the first half."""
 
 import re
+from collections.abc import Iterator
+from itertools import takewhile
 
 import libcst as cst
 
-from promptlint.fixes.tree import Edits, Tree, inserted, value_of
-from promptlint.prompt import Span
+from promptlint.fixes.facts import is_text
+from promptlint.fixes.readers import Place
+from promptlint.fixes.tree import Edits, Tree, inserted, key_of, value_of
 
 Halves = tuple[cst.BaseExpression, cst.BaseExpression]
+LABEL_LENGTH = 160
 # The last line of a literal's source, if it has words: the label of the value that follows it.
 _LABEL = re.compile(r"(.*(?:\n|(?<!\\)\\n))(.{0,80}\w.{0,80})", re.DOTALL)
 
 
-def edits(tree: Tree, span: Span) -> Edits | None:
-    value = tree.expression_at(span)
-    path = [value, *tree.ancestors(value)] if value else []
-    block = next((node for node in path if isinstance(node, cst.Dict)), None)
-    text = block and value_of(block, "cache_control") and value_of(block, "text")
-    halves = _halves(text, path) if text and text in path else None
-    if not (block and text and halves):
+def edits(place: Place) -> Edits | None:
+    tree = place.tree
+    block = next((node for node in tree.ancestors(place.node) if isinstance(node, cst.Dict)), None)
+    if block is None or sorted(map(str, map(key_of, block.elements))) != ["cache_control", "text", "type"]:
+        return None
+    text = value_of(block, "text")
+    if text is None or tree.nodes(cst.Comment, text) or not place.is_only_sent(block):
+        return None
+    # Claude rejects an empty block, and the value may be empty: then its label has to go with it.
+    cuts = (_halves(text, [start, *tree.ancestors(start)]) for start in (place.node, *_label_before(place, text)))
+    halves = next((each for each in cuts if each and all(is_text(place.sources, tree, half) for half in each)), None)
+    if halves is None:
         return None
     first = block.deep_replace(text, halves[0])
     second = cst.Dict(
@@ -33,6 +42,19 @@ def edits(tree: Tree, span: Span) -> Edits | None:
     return _in_variable(tree, holder, cst.ensure_type(first, cst.Dict), second)
 
 
+def _label_before(place: Place, text: cst.BaseExpression) -> list[cst.CSTNode]:
+    """The short literal that stands last before the value, if there is one."""
+
+    def in_order(node: cst.CSTNode) -> Iterator[cst.CSTNode]:
+        yield node
+        for child in node.children:
+            yield from in_order(child)
+
+    before = takewhile(lambda node: node is not place.node, in_order(text))
+    literals = [node for node in before if isinstance(node, cst.SimpleString | cst.FormattedStringText)]
+    return [node for node in literals[-1:] if len(node.value) <= LABEL_LENGTH]
+
+
 def _halves(text: cst.BaseExpression, path: list[cst.CSTNode]) -> Halves | None:
     """The text before the node at the start of `path`, and the text from there on."""
     match text:
@@ -40,7 +62,6 @@ def _halves(text: cst.BaseExpression, path: list[cst.CSTNode]) -> Halves | None:
             index = next((index for index, part in enumerate(parts) if part in path), 0)
             head, tail = list(parts[:index]), list(parts[index:])
             if head and isinstance(head[-1], cst.FormattedStringText):
-                # The label goes with its value, so that the second block is never empty.
                 if label := _LABEL.fullmatch(head[-1].value):
                     head[-1] = cst.FormattedStringText(label[1])
                     tail.insert(0, cst.FormattedStringText(label[2]))
@@ -48,6 +69,8 @@ def _halves(text: cst.BaseExpression, path: list[cst.CSTNode]) -> Halves | None:
                     return None
             return (text.with_changes(parts=head), text.with_changes(parts=tail)) if head else None
         case cst.BinaryOperation(operator=cst.Add()) | cst.ConcatenatedString():
+            if text not in path:
+                return None
             if text.left in path:
                 inner = _halves(text.left, path)
                 return inner and (inner[0], text.with_changes(left=inner[1]))
@@ -77,9 +100,10 @@ def _in_variable(tree: Tree, assignment: cst.CSTNode, first: cst.Dict, second: c
             rest = cst.Name(f"{name.value}_rest")
         case _:
             return None
-    scope = next(node for node in tree.ancestors(line) if isinstance(node, cst.FunctionDef | cst.Module))
-    uses = [tree.parent(use) for use in tree.mentions(name.value) if use is not name and scope in tree.ancestors(use)]
-    if len(uses) != 1 or not isinstance(uses[0], cst.Element) or tree.mentions(rest.value):
+    uses = [tree.parent(use) for use in tree.uses(name)]
+    is_taken = any(each.value == rest.value for each in tree.nodes(cst.Name))
+    is_shared = any(each.scope is not tree.scope(name) for each in tree.bindings(name))  # by `global` or `nonlocal`
+    if len(uses) != 1 or not isinstance(uses[0], cst.Element) or len(tree.bindings(name)) != 1 or is_taken or is_shared:
         return None
     added = cst.SimpleStatementLine([cst.Assign([cst.AssignTarget(rest)], second)])
     in_list = _in_list(tree, uses[0], cst.Name(name.value), rest)

@@ -1,34 +1,38 @@
 """One file's syntax tree: finding a span in it, and writing it back with some nodes changed."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import Any, TypeVar
 
 import libcst as cst
-from libcst.metadata import MetadataWrapper, ParentNodeProvider, PositionProvider
+import tree_sitter
+import tree_sitter_python
+from libcst.metadata import (
+    BaseAssignment,
+    MetadataWrapper,
+    ParentNodeProvider,
+    PositionProvider,
+    Scope,
+    ScopeProvider,
+)
 
 from promptlint.prompt import Span
-from promptlint.source.files import ProjectFiles, Unreadable
-from promptlint.source.outline import Outline
-from promptlint.source.parsing import BadSyntax, parses_whole
 
 Edits = dict[cst.CSTNode, Callable[[Any], Any]]  # each node's replacement, given the node with its children's edits
 Item = TypeVar("Item", bound=cst.Arg | cst.BaseElement | cst.BaseDictElement)
+Node = TypeVar("Node", bound=cst.CSTNode)
+MAX_DEPTH = 250  # libcst's parser recurses on a stack that Python can't guard
 
 
 class Tree:
-    def __init__(self, module: cst.Module) -> None:
-        wrapper = MetadataWrapper(module, unsafe_skip_copy=True)
-        self.module = module
-        self._positions = wrapper.resolve(PositionProvider)
-        self._parents = wrapper.resolve(ParentNodeProvider)
+    def __init__(self, path: str, module: cst.Module) -> None:
+        self.path, self.module = path, module
+        self._wrapper = MetadataWrapper(module, unsafe_skip_copy=True)
+        self._parents = self._wrapper.resolve(ParentNodeProvider)
+        self._scopes = self._wrapper.resolve(ScopeProvider)
 
     def expression_at(self, span: Span) -> cst.BaseExpression | None:
-        wanted = (span.line, span.column - 1, span.end_line, span.end_column - 1)
-        for node, at in self._positions.items():
-            found = (at.start.line, at.start.column, at.end.line, at.end.column)
-            if found == wanted and isinstance(node, cst.BaseExpression):
-                return node
-        return None
+        return self._expressions.get((span.path, span.line, span.column, span.end_line, span.end_column))
 
     def parent(self, node: cst.CSTNode) -> cst.CSTNode:
         return self._parents.get(node, self.module)
@@ -38,37 +42,31 @@ class Tree:
             node = self.parent(node)
             yield node
 
-    def mentions(self, name: str) -> list[cst.Name]:
-        """Everywhere that the file spells a name, but for attributes and keywords."""
-        names = (node for node in self._positions if isinstance(node, cst.Name) and node.value == name)
-        return [
-            node for node in names if all(getattr(self.parent(node), field, None) is not node for field in _NOT_NAMES)
-        ]
+    def nodes(self, kind: type[Node], inside: cst.CSTNode | None = None) -> list[Node]:
+        found = (node for node in self._parents if isinstance(node, kind))
+        return [node for node in found if inside is None or inside in self.ancestors(node)]
 
-    def assigned(self, name: str) -> list[cst.BaseExpression | None]:
-        """What the file binds a name to: each assignment's value, and None for any other binding."""
-        values: list[cst.BaseExpression | None] = []
-        for node in self.mentions(name):
-            match parent := self.parent(node):
-                case cst.AssignTarget():
-                    values.append(cst.ensure_type(self.parent(parent), cst.Assign).value)
-                case cst.AnnAssign(target=target, value=value) if target is node:
-                    values.append(value)
-                case _ if self._binds(node):
-                    values.append(None)
-        return values
+    def scope(self, node: cst.CSTNode) -> Scope:
+        return next(filter(None, map(self._scopes.get, (node, *self.ancestors(node)))))
 
-    def _binds(self, node: cst.CSTNode) -> bool:
-        while isinstance(self.parent(node), cst.Element | cst.Tuple):
-            node = self.parent(node)
-        parent = self.parent(node)
-        return any(getattr(parent, field, None) is node for field in ("name", "target"))
+    def bindings(self, name: cst.Name) -> set[BaseAssignment]:
+        """Everywhere that this variable is bound."""
+        return self.scope(name)[name.value]
+
+    def uses(self, name: cst.Name) -> set[cst.CSTNode]:
+        """Everywhere that this variable is read."""
+        return {access.node for binding in self.bindings(name) for access in binding.references}
 
     def rewritten(self, edits: Edits) -> bytes:
         return self.module.visit(_Editor(edits)).bytes
 
-
-_NOT_NAMES = ("attr", "keyword")
+    @cached_property
+    def _expressions(self) -> dict[tuple[str, int, int, int, int], cst.BaseExpression]:
+        return {
+            (self.path, at.start.line, at.start.column + 1, at.end.line, at.end.column + 1): node
+            for node, at in reversed(list(self._wrapper.resolve(PositionProvider).items()))
+            if isinstance(node, cst.BaseExpression)
+        }
 
 
 class _Editor(cst.CSTTransformer):
@@ -79,14 +77,33 @@ class _Editor(cst.CSTTransformer):
         return self._edits[original_node](updated_node) if original_node in self._edits else updated_node
 
 
-def parse(files: ProjectFiles, path: str) -> Tree | None:
+def parse(path: str, content: bytes) -> Tree | None:
     """None for a file that we could not write back byte for byte."""
     try:
-        if path.endswith(".py") and parses_whole(Outline(path, files.read(path))):
-            module = cst.parse_module(files.read_bytes(path))
-            return Tree(module) if module.bytes == files.read_bytes(path) else None
-    except (Unreadable, BadSyntax, RecursionError, cst.ParserSyntaxError):
-        pass
+        module = cst.parse_module(content) if _is_shallow(content) else None
+        return Tree(path, module) if module and module.bytes == content else None
+    except (SyntaxError, UnicodeError, RecursionError, cst.ParserSyntaxError, cst.CSTValidationError):
+        return None
+
+
+def _is_shallow(content: bytes) -> bool:
+    parser = tree_sitter.Parser(tree_sitter.Language(tree_sitter_python.language()))
+    todo = [(parser.parse(content).root_node, 0)]
+    while todo:
+        node, depth = todo.pop()
+        is_chain = node.type in ("concatenated_string", "if_statement", "ERROR")  # libcst nests these
+        depth += 1 + node.named_child_count * is_chain
+        if depth > MAX_DEPTH:
+            return False
+        todo += ((child, depth) for child in node.named_children)
+    return True
+
+
+def called(node: cst.CSTNode) -> str | None:
+    """The last name of the function that this calls."""
+    match node:
+        case cst.Call(func=cst.Name(value=name) | cst.Attribute(attr=cst.Name(value=name))):
+            return name
     return None
 
 

@@ -28,8 +28,3 @@ def as_json(document: object) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def printable_patch(patch: str) -> str:
-    """A patch keeps its CRLF line ends, so that it still applies."""
-    return re.sub(r"[^\n]+?(?=\r?(?:\n|\Z))", lambda line: line[0] if line[0] == "\r" else printable(line[0]), patch)

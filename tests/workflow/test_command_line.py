@@ -193,6 +193,13 @@ def test_a_closed_pipe_is_quiet(project):
     assert (done.returncode, done.stderr) == (1, b"")
 
 
+def test_annotations_are_utf_8_in_any_locale(project):
+    done = project.write({"提示é.py": FAULTY}).run(
+        "check", "--output-format", "github", env={"PYTHONIOENCODING": "cp1252"}
+    )
+    assert done.stdout.startswith("::warning file=提示é.py,")
+
+
 def test_a_terminal_that_lacks_a_character(project):
     done = project.write({"提示.py": FAULTY}).run("check", env={"PYTHONIOENCODING": "cp1252"})
     assert r"\u63d0\u793a.py:9" in done.stdout
