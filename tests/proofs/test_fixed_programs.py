@@ -57,6 +57,7 @@ def show(value):
     with open("shown.txt", "a") as file:
         print(value, file=file)
 """
+ASKING = "import case\ndef answer(question):\n    case.answer(question)\n    case.answer('')\n"
 
 
 def program(text, shape, use):
@@ -107,9 +108,11 @@ def test_the_same_words_are_sent_in_the_same_order(tmp_path):
     fixed = {name: pair for name, pair in fixed.items() if pair[0] != pair[1]}
     assert set(fixed) == set(fixable)
 
-    programs = {(name, side): {"app.py": pair[side]} for name, pair in fixed.items() for side in (0, 1)}
-    runs = run_all(programs, tmp_path / "runs", questions=("Where is it?", ""))
+    programs = {
+        f"{name} {side}": {"case.py": pair[side], "app.py": ASKING} for name, pair in fixed.items() for side in (0, 1)
+    }
+    runs = run_all(programs, tmp_path / "runs")
     for name, (_, source) in fixed.items():
-        before, after = runs[name, 0], runs[name, 1]
+        before, after = runs[f"{name} 0"], runs[f"{name} 1"]
         assert not before.raised and after.requests != before.requests, source
         assert behaviour(after) == behaviour(before), source

@@ -6,17 +6,22 @@ from typing import TYPE_CHECKING
 from promptlint.interpreter import strings
 from promptlint.interpreter.models import models
 from promptlint.interpreter.models.data import FRONT_MATTER
-from promptlint.interpreter.text import literal, place
+from promptlint.interpreter.text import concat, literal, map_literals, place
 from promptlint.interpreter.values import NONE, Arguments, Closure, Const, Native, Unknown, Value, constant, items_of
+from promptlint.source.files import PYTHON_SUFFIXES
 from promptlint.source.site import Site
 
 if TYPE_CHECKING:
     from promptlint.interpreter.state import Interpreter
 
+_JOINED_BELOW = 200
 _SIGNS = r"((?:\\[^\w\s]|[{}<>%@#]){1,4})"
 # Signs round one group that holds a name, as in `\{\{\s*(\w+)\s*\}\}`.
 _PLACEHOLDER_PATTERN = re.compile(rf"{_SIGNS}(\\s\*)?\((?:\\w|\[[^\]]{{1,30}}\]|\.|[+*?]){{1,6}}\)(?:\\s\*)?{_SIGNS}?")
 _PLAIN_PATTERN = re.compile(r"(?:\\\W|[\w <>%@#:-]|\{(?!\d)|\})+")
+_ONLY_SPACE = re.compile(r"(?:\\[nrts]|[\s+*?^$|()]|(?<=\(\?)[:ms]|\[(?:\\[nrts]|\s)+\]|\{\d*,?\d*\})+")
+# The characters that every match starts with.
+_LITERAL_START = re.compile(r"(?:\(\?[ims]+\))?\^?((?:(?:\\[^\w\s]|[\w<>%@!:=-])(?![*?{]))+)")
 _GROUP = re.compile(r"(?<!\\)\((?:\?P<(\w+)>|(?!\?))")
 
 
@@ -58,6 +63,28 @@ def _front_matter(vm: "Interpreter", arguments: Arguments, callee: Unknown) -> V
     return Match([whole, found[1].removesuffix("\n"), body][: len(names) + 1], names, text.site)
 
 
+def _less_what_may_match(vm: "Interpreter", text: Value, pattern: str, site: Site) -> Value:
+    """A constant mostly tidies up, so the code's own text stands. In a data file it may blot out a secret."""
+    if _ONLY_SPACE.fullmatch(pattern):
+        return text
+    start = _LITERAL_START.match(pattern) if isinstance(vm.resolve(text), Const) and "|" not in pattern else None
+    needle = re.compile(start[1] if start else "", re.IGNORECASE)
+
+    def change(piece: Const) -> Value:
+        if _is_in_the_code(piece) or not (found := needle.search(str(piece.value))):
+            return piece
+        return concat([Const(str(piece.value)[: found.start()], piece.site), Unknown("re.sub", site)], site)
+
+    return map_literals(vm, text, change, site)
+
+
+def _is_in_the_code(piece: Const) -> bool:
+    """Short pieces are joined into one that has the place of the joining, so for those the words must tell."""
+    code = piece.site.file.text if piece.site and piece.site.file.path.endswith(PYTHON_SUFFIXES) else ""
+    text = str(piece.value)
+    return bool(code and len(text) >= _JOINED_BELOW) or all(word in code for word in re.findall(r"\w+", text))
+
+
 @models("re.sub", "re.compile().sub")
 def _substitute(vm: "Interpreter", arguments: Arguments, callee: Unknown) -> Value | None:
     pattern, rest = _pattern_and_rest(vm, arguments, callee)
@@ -65,7 +92,10 @@ def _substitute(vm: "Interpreter", arguments: Arguments, callee: Unknown) -> Val
         return None
     replacement, text, site = rest[0], rest[1], arguments.site
     if isinstance(vm.peek(replacement), Const):
-        return text  # a constant mostly tidies up, so the text stands
+        compiled = callee.owner.arguments.values() if callee.owner and callee.owner.arguments else ()
+        has_options = len(compiled) + len(arguments.values()) > 3
+        if has_options or not _PLAIN_PATTERN.fullmatch(pattern):
+            return _less_what_may_match(vm, text, pattern, site)
     form = _PLACEHOLDER_PATTERN.fullmatch(pattern)
     if _PLAIN_PATTERN.fullmatch(pattern) and not isinstance(vm.resolve(replacement), Closure):
         old = Const(re.sub(r"\\(.)", r"\1", pattern))
