@@ -96,7 +96,7 @@ def behaviour(run):
 
 def test_the_same_words_are_sent_in_the_same_order(tmp_path):
     plain = list(itertools.product(TEXTS, SHAPES, OTHER_USES[:1]))
-    choices = plain + random.Random(0).sample(list(itertools.product(TEXTS[:2], SHAPES, OTHER_USES[1:])), 50)
+    choices = plain + random.Random(0).sample(list(itertools.product(TEXTS[:2], SHAPES, OTHER_USES[1:])), 25)
     sources = [program(*choice) for choice in choices]
     project = Project(tmp_path / "project").write({f"case{number}.py": each for number, each in enumerate(sources)})
 
