@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from promptlint.caching.libraries import library
 from promptlint.caching.witness import Witness
 from promptlint.caching.witness_layout import INSTRUCTIONS_SIZE, size
 from promptlint.prompt import Repair, Span, Step
@@ -85,6 +86,8 @@ def _obstacle(witness: Witness) -> str | None:
 
 def _repair(witness: Witness, of_history: bool) -> Repair | None:
     contract, request, blocks = witness.contract, witness.request, witness.layout.shared_blocks
+    if not library(request.library).by_hand:
+        return None
     if request.api != "messages" or contract.dialect != "cache_control" or len(witness.markers) >= 4:
         return None
     if of_history:

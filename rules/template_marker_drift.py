@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from promptlint.caching.families import Family, families_in, family_of
 from promptlint.caching.witness import Witness
-from promptlint.prompt import Span, Step, Text
+from promptlint.prompt import Severity, Span, Step, Text
 from promptlint.rule import Fault, project_rule
 
 USE_TEMPLATE = "send messages, and let the model's own chat template write the markers"
@@ -39,12 +39,23 @@ def _against_template(witness: Witness, text: str, written: list[Family], own: F
     if own not in written:
         message = f"these are {written[0].name} chat markers, but {model} uses {own.name}'s"
         yield Fault(witness, "warning", _place(witness, written[0]), message, USE_TEMPLATE, "another family's markers")
-    elif own.adds_bos and text.startswith(own.bos) and witness.contract.platform in ("vllm", "sglang", "llama.cpp"):
+    elif _engine_adds_bos(witness, own) and text.startswith(own.bos):
         message = f"the prompt starts with `{own.bos}`, and the engine adds another"
-        yield Fault(witness, "warning", _place(witness, own), message, f"leave out `{own.bos}`", "a second BOS")
+        yield Fault(
+            witness, _bos_severity(own), _place(witness, own), message, f"leave out `{own.bos}`", "a second BOS"
+        )
     elif not own.spacing_varies and (wanted := _misspelt_opening(text, own)):
         message = f"the chat template of {model} opens a turn with {wanted!r}, and this prompt spaces it differently"
         yield Fault(witness, "warning", _place(witness, own), message, USE_TEMPLATE, "differs from the template")
+
+
+def _engine_adds_bos(witness: Witness, family: Family) -> bool:
+    engines = ("vllm", "sglang", "llama.cpp") if family.adds_bos else family.engines_add_bos
+    return witness.request.adds_special_tokens and witness.contract.platform in engines
+
+
+def _bos_severity(family: Family | None) -> Severity:
+    return "info" if family and not family.bos_source else "warning"
 
 
 def _misspelt_opening(text: str, family: Family) -> str | None:
@@ -72,7 +83,7 @@ def _second_bos(witness: Witness, encoding: Step) -> Iterator[Fault]:
         message = f"the chat template's text is encoded with special tokens again, which doubles the BOS of {which}"
         advice = "pass `add_special_tokens=False`, or let `apply_chat_template` tokenize"
         steps = [Step(witness.request.span, "the chat template is applied here"), encoding]
-        yield Fault(witness, "warning", encoding.span, message, advice, "adds a second BOS", steps)
+        yield Fault(witness, _bos_severity(family), encoding.span, message, advice, "adds a second BOS", steps)
 
 
 def _dated_template(witness: Witness) -> Iterator[Fault]:

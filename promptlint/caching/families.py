@@ -15,6 +15,8 @@ class Family(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename="ke
     turns: dict[str, tuple[str, str]]  # the text before and after a message of each role
     bos: str = ""  # what the chat template starts with
     adds_bos: bool = False  # the tokenizer adds it too, unless told `add_special_tokens=False`
+    engines_add_bos: tuple[str, ...] = ()  # those that add it although the tokenizer does not
+    bos_source: str = ""  # where it is said that one is added
     injects_date: bool = False
     spacing_varies: bool = False  # its releases differ in the spaces around the markers
     system_in_user: bool = False  # the system text goes inside the first user turn

@@ -15,6 +15,7 @@ from promptlint.requests.client import Sending
 from promptlint.requests.messages import field_of
 from promptlint.requests.passing import with_passing_blocks
 from promptlint.requests.scenarios import Scenario
+from promptlint.requests.statements import sets_attribute
 
 
 def as_delivered(request: Request, scenario: Scenario, sending: Sending, config: Config) -> Request:
@@ -40,11 +41,19 @@ def as_delivered(request: Request, scenario: Scenario, sending: Sending, config:
     if model is None and request.status == "resolved":
         request = replace(request, status="partial", reason=UNSEEN_MODEL)
     provider = contract_for(model, request.platform, base_url, request.api, config.contracts)
-    capping = library(sending.library).caps_with
-    request = as_received(request, provider, capped=bool(capping and _option(scenario, sending, capping)))
+    request = as_received(request, provider, capped=_is_capped(request, scenario, sending))
     if not (sending.keeps_turn or sending.assumed or contract_of(request, config.contracts).automatic):
         request = with_passing_blocks(scenario.vm, request, sending.site)
     return request
+
+
+def _is_capped(request: Request, scenario: Scenario, sending: Sending) -> bool:
+    """Whether the option that makes a library drop markers over the limit is on, for this call or for all."""
+    option = library(sending.library).caps_with
+    if option is None or not any(block.markers for block in request.blocks):
+        return False
+    modules = (namespace.module for namespace in scenario.vm.namespaces.values())
+    return bool(_option(scenario, sending, option)) or any(sets_attribute(module, option) for module in modules)
 
 
 def _option(scenario: Scenario, sending: Sending, name: str) -> object:

@@ -12,6 +12,7 @@ from msgspec.structs import astuple, replace
 
 from promptlint.caching.witness_layout import is_fresh
 from promptlint.prompt import Block, Hole, Part, Request, Span
+from promptlint.requests.statements import simple_statements
 from promptlint.source import ir
 from promptlint.source.module import Module
 from promptlint.source.site import Site
@@ -80,7 +81,7 @@ class _Flow:
         body = module.body
         while around := _innermost_definition(module, body, span):
             body = module.children(around)
-        return list(_statements(module, body))
+        return list(simple_statements(module, body))
 
     def _stores_in(self, statements: list[ir.Stmt], places: list[Span]) -> bool:
         holders: set[str] = set()  # the variables that hold the text
@@ -113,17 +114,6 @@ def _innermost_definition(module: Module, body: Sequence[ir.Unparsed], span: Spa
         if _holds(statement, span):
             return statement if statement.name else _innermost_definition(module, module.children(statement), span)
     return None
-
-
-def _statements(module: Module, body: Sequence[ir.Unparsed]) -> Iterator[ir.Stmt]:
-    """The simple statements of one function, in the order in which they are written."""
-    for statement in body:
-        if statement.name:
-            continue
-        if children := module.children(statement):
-            yield from _statements(module, children)
-        else:
-            yield module.lower(statement)
 
 
 def _holds(node: Site, span: Span) -> bool:

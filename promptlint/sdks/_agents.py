@@ -8,7 +8,7 @@ from promptlint.interpreter.logic import overwrite
 from promptlint.interpreter.state import Interpreter
 from promptlint.interpreter.values import NONE, Arguments, Table, Unknown, Value, constant
 from promptlint.requests.client import Prepared, Sending, send
-from promptlint.sdks._conversations import some_question
+from promptlint.sdks._conversations import continue_stored, some_question
 from promptlint.sdks._models import request_to
 from promptlint.source.site import Site
 
@@ -40,7 +40,7 @@ class Agent(Prepared):
         return vm.each(self.model(run) or NONE, to)
 
     def model(self, run: Arguments) -> Value | None:
-        return self.given.get(None, "model", "llm")
+        return self.given.get(None, "model", "llm", "service", "chat_generator")
 
     def request(self, vm: Interpreter, model: Value, site: Site) -> Sending:
         return request_to(vm, model, site)
@@ -50,6 +50,21 @@ class Agent(Prepared):
 
     def site_of(self, *names: str) -> Site:
         return next((self.given.sites[name] for name in names if name in self.given.sites), self.given.site)
+
+
+class PlainAgent(Agent):
+    """One that sends its instructions as the system text, then the messages of a run."""
+
+    SYSTEM: ClassVar[tuple[str, ...]] = ("instructions", "system_prompt")
+    INPUT: ClassVar[tuple[str, ...]] = ("messages",)
+    STORED: ClassVar[tuple[str, ...]] = ()  # arguments of a run that refer to a stored conversation
+
+    def fill(self, vm: Interpreter, sending: Sending, run: Arguments) -> Sending:
+        sending.system, sending.tools = self.given.get(None, *self.SYSTEM), self.given.get(None, "tools")
+        sending.sites |= {"system": self.site_of(*self.SYSTEM), "tools": self.site_of("tools")}
+        sending.messages, sending.takes_text = run.get(0, *self.INPUT) or some_question(run.site), True
+        continue_stored(vm, sending, run, *self.STORED)
+        return sending
 
 
 def run_context(vm: Interpreter, site: Site, field: str, value: Value | None) -> Value:

@@ -7,7 +7,7 @@ from promptlint.interpreter.logic import truth
 from promptlint.interpreter.state import Interpreter
 from promptlint.interpreter.values import NONE, Arguments, Unknown, Value
 from promptlint.prompt import Api
-from promptlint.requests.client import Sending, unpacked
+from promptlint.requests.client import Call, Sending, unpacked
 from promptlint.requests.scenarios import Scenario
 from promptlint.source.site import Site
 
@@ -42,10 +42,10 @@ _PROVIDERS: tuple[tuple[str, str | None, Api], ...] = (
     ("responses", "openai", "responses"),
     ("openai", "openai", "chat"),
 )
-_IDS = ("model", "model_name", "model_id", "deployment_name", "azure_deployment")
+_IDS = ("model", "model_name", "model_id", "id", "ai_model_id", "deployment_name", "azure_deployment")
 _URLS = ("base_url", "api_base", "openai_api_base", "anthropic_api_url")
 _CONNECTIONS = ("provider", "openai_client", "client", "client_args")
-_NESTED_OPTIONS = ("model_kwargs", "additional_kwargs", "settings", "params", "extra_args")
+_NESTED_OPTIONS = ("model_kwargs", "additional_kwargs", "settings", "params", "extra_args", "request_params")
 
 
 def request_to(vm: Interpreter, model: Value | None, site: Site) -> Sending:
@@ -62,6 +62,12 @@ def request_to(vm: Interpreter, model: Value | None, site: Site) -> Sending:
     sending = Sending(site=site, api=api, platform=platform, gateway="litellm" in words)
     sending.model, sending.base_url = given.get(0, *_IDS), _address(vm, given)
     return with_options(vm, sending, given)
+
+
+def model_behind(call: Call) -> Value:
+    """The object whose method is called: its constructor's call, where that is seen."""
+    made = (link for link in call.links() if link.name[:1].isupper() and link.arguments)
+    return next(made, call.callee.owner or NONE)
 
 
 def made_with(vm: Interpreter, value: Value | None, name: str) -> Arguments | None:

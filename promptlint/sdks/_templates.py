@@ -181,7 +181,8 @@ class Template(Prepared):
 
 
 def _jinja(vm: Interpreter, source: Value, variables: Arguments) -> Value:
-    hidden = [Item(splat, spread=True) for splat in variables.splats]
+    unseen = Unknown("", variables.site, provenance=Provenance("parameter", vm.context))
+    hidden = [Item(unseen if isinstance(splat, Unseen) else splat, spread=True) for splat in variables.splats]
     values = Table(dict(variables.keywords.items()), vm.context, variables.site, hidden, dict(variables.sites))
     return render_jinja(vm, source, values, variables.site)
 

@@ -5,7 +5,7 @@ from promptlint.interpreter.values import NONE, Arguments, Items, Value
 from promptlint.requests.client import Call, Client, Sending, Trigger, send
 from promptlint.sdks._agents import Agent
 from promptlint.sdks._conversations import cache_point, some_history, turn
-from promptlint.sdks._models import is_on, request_to, with_options
+from promptlint.sdks._models import is_on, model_behind, request_to, with_options
 from promptlint.sdks._templates import Template
 from promptlint.sdks.records import record
 from promptlint.source.site import Site
@@ -59,8 +59,7 @@ def _on_call(call: Call) -> Value | None:
     vm, callee, given = call
     name, owner = callee.name, callee.owner
     if owner and name in _SENDS and (".llms." in callee.path or owner.name == "llm"):
-        llm = next((link for link in call.links() if link.name[:1].isupper() and link.arguments), owner)
-        return _send(call, llm)
+        return _send(call, model_behind(call))
     if name in _AGENTS:
         return Workflow(given=given, born=vm.context).announce(vm)
     if name == "CachePoint":

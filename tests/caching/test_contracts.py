@@ -166,3 +166,41 @@ def test_costs_have_the_read_discount_and_the_write_premium():
 @pytest.mark.parametrize("model", [None, "claude-opus-99", "qwen4-max", "ollama/llama3.2", "gpt-4"])
 def test_an_unknown_price_is_left_out(model):
     assert cost_per_thousand(contract_for(model), read=1000, written=0, plain=100) is None
+
+
+@pytest.mark.parametrize(
+    ("model", "client", "url", "caches"),
+    [
+        ("gpt-3.5-turbo", "openai", None, False),
+        ("gpt-4-turbo", None, None, False),
+        ("gpt-4", "openai", "?", True),
+        ("groq/llama-3.3-70b-versatile", None, None, False),
+        ("openai/gpt-oss-120b", "groq", None, True),
+        (None, "groq", None, True),
+        ("us.meta.llama3-3-70b-instruct-v1:0", "bedrock", None, False),
+        ("claude-sonnet-5-5", "openai", "https://api.anthropic.com/v1/", False),
+        ("claude-sonnet-5-5", "anthropic", "https://api.anthropic.com", True),
+    ],
+)
+def test_some_models_and_endpoints_have_no_cache(model, client, url, caches):
+    assert contract_for(model, client, url).caches == caches
+
+
+@pytest.mark.parametrize(
+    ("model", "name"),
+    [
+        ("gpt-6.3-astra", "OpenAI GPT-6.2 and later"),
+        ("gemini-3.6-flash", "Gemini, implicit"),
+        ("global.amazon.ergo-1.0", "Amazon Ergo"),
+        ("moonshot/kimi-k3", "Kimi"),
+        ("zai/glm-4.7", "GLM"),
+        ("MiniMax-M2.5", "MiniMax"),
+        ("fireworks_ai/accounts/fireworks/models/kimi-k3", "Fireworks"),
+        ("together_ai/moonshotai/Kimi-K3", "Together"),
+        ("databricks/databricks-claude-sonnet-4-6", "Claude up to 4.6"),
+        ("gateway/anthropic:claude-sonnet-4-6", "Claude up to 4.6"),
+        ("gateway/bedrock:us.anthropic.claude-sonnet-4-6", "Claude up to 4.6 on Bedrock"),
+    ],
+)
+def test_newer_models_and_platforms_are_no_guess(model, name):
+    assert (contract_for(model).name, contract_for(model).guess) == (name, False)

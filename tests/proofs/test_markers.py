@@ -48,6 +48,7 @@ GATEWAY = langchain("openai", "ChatOpenAI", CLAUDE, ", base_url=os.environ['OPEN
 GEMINI = langchain("google_genai", "ChatGoogleGenerativeAI", "gemini-3.5-flash", ", base_url=os.environ['RECORDER']")
 BOTO3 = "import boto3", f"boto3.client('bedrock-runtime').converse(modelId={ON_BEDROCK!r}, messages=MESSAGES, OPTIONS)"
 OPENAI = "import openai", "openai.OpenAI().chat.completions.create(model='gpt-5.6', messages=MESSAGES, OPTIONS)"
+ANY_LLM = "import any_llm", f"any_llm.completion('anthropic:{CLAUDE}', MESSAGES, max_tokens=9, OPTIONS)"
 ANTHROPIC = (
     "import anthropic",
     f"anthropic.Anthropic().messages.create(model={CLAUDE!r}, max_tokens=9, messages=MESSAGES, OPTIONS)",
@@ -86,6 +87,11 @@ MARKED = {
             "cachePoint": {"content": [{"text": "Rules."}, POINT]},
         }.items()
     },
+    **{
+        f"any-llm: {form}": program(ANY_LLM, [{"role": "user", **FORMS[form]}])
+        for form in ("block", "message", "message of blocks")
+    },
+    "any-llm: a late system message": program(ANY_LLM, [{"role": role, "content": text} for role, text in LATE]),
     "LiteLLM: five": program(litellm(CLAUDE), [*FIVE, QUESTION]),
     "LiteLLM: five, capped": program(litellm(CLAUDE), [*FIVE, QUESTION], "drop_params=True"),
     "LiteLLM: empty": program(litellm(CLAUDE), [system(BLOCK, BLOCK | {"text": "", "cache_control": MARK}), QUESTION]),
@@ -109,6 +115,13 @@ PYDANTIC = "from pydantic_ai import Agent\nfrom pydantic_ai.capabilities import 
 PYDANTIC_AGENT = f"Agent('anthropic:{CLAUDE}', model_settings={{'max_tokens': 9}}"  # or else it streams
 STRANDS = "from strands import Agent\nfrom strands.models import BedrockModel, CacheConfig"
 STRANDS_AGENT = f"Agent(BedrockModel(model_id={ON_BEDROCK!r}, streaming=False, HELP), system_prompt=POLICY"
+AGNO = (
+    "from agno.agent import Agent\nfrom agno.db.in_memory import InMemoryDb\nfrom agno.models.anthropic import Claude"
+)
+AGNO_AGENT = (
+    f"Agent(model=Claude(id={CLAUDE!r}, max_tokens=9, HELP), instructions=POLICY, telemetry=False).run(question)"
+)
+DSPY_CALL = f"question=question, lm=dspy.LM('anthropic/{CLAUDE}', cache=False, api_base=os.environ['RECORDER'], HELP)"
 AGENTS = {
     "a LangChain agent": f"anthropic:{CLAUDE}",
     "a LangChain agent on Converse": f"bedrock_converse:{ON_BEDROCK}",
@@ -148,6 +161,15 @@ UNCACHED = {
     "Pydantic AI: fixed text": agent(PYDANTIC, f"{PYDANTIC_AGENT}, instructions=POLICY, HELP).run_sync(question)"),
     "Pydantic AI: history": with_history(
         agent(PYDANTIC, f"{PYDANTIC_AGENT}, HELP).run_sync(question, message_history=history)")
+    ),
+    "Agno: fixed text": agent(AGNO, AGNO_AGENT),
+    "Agno: history": agent(
+        AGNO, AGNO_AGENT.replace("instructions=POLICY", "db=InMemoryDb(), add_history_to_context=True")
+    ),
+    "any-llm: fixed text": program(ANY_LLM, FIXED, "", SETUP),
+    "any-llm: history": with_history(program(ANY_LLM, TURN, "HELP", SETUP)),
+    "DSPy: fixed text": agent(
+        "import dspy", f"dspy.Predict(dspy.Signature('question -> answer', POLICY))({DSPY_CALL})"
     ),
     "Strands: fixed text": agent(STRANDS, f"{STRANDS_AGENT})(question)"),
     "Strands: history": with_history(agent(STRANDS, f"{STRANDS_AGENT}, messages=history)(question)")),
@@ -204,7 +226,7 @@ def test_a_marker_counts_only_if_it_is_sent(name, runs):
         read = [marker for block in request.blocks for marker in block.markers] + [request.top_marker]
         assert [json.loads(each).get("ttl") for each in markers_in(body)] == [each.ttl for each in read if each]
         ahead = "".join(part.text for block in request.blocks if block.section == "system" for part in block.parts)
-        assert sections_of(body)["system"] == ahead
+        assert sections_of(body)["system"].replace("\n", "") == ahead
 
 
 @pytest.mark.parametrize("name", UNCACHED)

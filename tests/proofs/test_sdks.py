@@ -4,7 +4,6 @@ Each program in sdks/programs.md is run twice against a recorder on loopback.
 """
 
 import json
-from functools import cache
 from pathlib import Path
 
 import pytest
@@ -16,33 +15,24 @@ from promptlint.prompt import Text
 
 CASES = list(read_cases(Path(__file__).parent / "sdks/programs.md"))
 # These put words of their own round the program's. The others only join its texts.
-ADD_WORDS = ("CrewAI", "Google ADK", "Pydantic AI: Claude")
-
-
-def packages_for(case):
-    return "crewai" if "CrewAI" in case.name else "sdks"
+ADD_WORDS = ("CrewAI", "DSPy", "Google ADK", "Pydantic AI: Claude")
 
 
 @pytest.fixture(scope="module")
 def runs(tmp_path_factory):
-    @cache
-    def run(packages):
-        programs = {case.name: case.files for case in CASES if packages_for(case) == packages}
-        return run_all(programs, tmp_path_factory.mktemp(packages), packages)
-
-    return run
+    return run_all({case.name: case.files for case in CASES}, tmp_path_factory.mktemp("programs"))
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_the_request_is_read_as_it_is_sent(case, runs):
-    run = runs(packages_for(case))[case.name]
+    run = runs[case.name]
     assert not run.raised
     (api, path, first), (_, _, second) = run.requests
     request = the_request(run.root)
 
     assert_matches(request, first, second, between=".*?" if any(each in case.name for each in ADD_WORDS) else r"\s*")
     # LiteLLM and a model that is only named leave the API to the model's id.
-    assert request.api == api or request.platform is None
+    assert request.api == api or request.platform is None or request.library == "any-llm"
     assert request.model.rpartition("/")[2].removeprefix("openai:").removeprefix("anthropic:") in first.get(
         "model", path
     )

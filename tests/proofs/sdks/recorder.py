@@ -10,6 +10,7 @@ from urllib.parse import unquote
 
 from support import REPOSITORY, Project
 
+QUESTIONS = ("Where is it?", "How much?")
 _SAID = {"role": "assistant", "content": "Done."}
 _CLAUDE = {"id": "1", "type": "message", "role": "assistant", "model": "m", "stop_reason": "end_turn"}
 _CLAUDE |= {"content": [{"type": "text", "text": "Done."}], "usage": {"input_tokens": 1, "output_tokens": 1}}
@@ -73,6 +74,8 @@ class Handler(BaseHTTPRequestHandler):
                 "choices": [{"index": 0, "finish_reason": "stop", "message": _SAID | {"tool_calls": [_CALL]}}]
             }
         data = json.dumps(reply).encode()
+        if "<answer>" in json.dumps(body):  # DSPy asks again until the reply has its tags
+            data = data.replace(b"Done.", b"<answer>Done.</answer>")
         self.send_response(200)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(data)))
@@ -97,6 +100,7 @@ def environment(url, home):
         **dict.fromkeys(("OPENAI_BASE_URL", "OPENAI_API_BASE"), f"{url}/v1"),
         **dict.fromkeys(switches.split(), "true"),
         **dict.fromkeys(("CREWAI_TRACING_ENABLED", "LANGSMITH_TRACING", "ANONYMIZED_TELEMETRY"), "false"),
+        **dict.fromkeys(("AGNO_TELEMETRY", "HAYSTACK_TELEMETRY_ENABLED"), "false"),
         "AWS_DEFAULT_REGION": "us-east-1",
         "HOME": str(home),
     }
@@ -108,8 +112,23 @@ class Run(NamedTuple):
     raised: str | None
 
 
-def run_all(programs, folder, packages="sdks", questions=("Where is it?", "How much?")):
-    """Each program, given by its name as its files, is asked the questions. One process runs them all."""
+def run_all(programs, folder):
+    """Each program, given by its name as its files, is asked two questions."""
+    runs = {}
+    for packages in sorted(set(map(_packages_for, programs))):
+        theirs = {name: files for name, files in programs.items() if _packages_for(name) == packages}
+        runs |= _run_in_one_process(theirs, folder / packages, packages)
+    return runs
+
+
+def _packages_for(name):
+    """The list in this folder that has the library which a program is named after."""
+    if any(each in name for each in ("Agno", "any-llm", "DSPy", "Haystack", "Mirascope")):
+        return "frameworks"
+    return "crewai" if "CrewAI" in name else "sdks"
+
+
+def _run_in_one_process(programs, folder, packages):
     roots = {name: folder / f"p{number}" for number, name in enumerate(programs)}
     for name, files in programs.items():
         Project(roots[name]).write({"promptlint.toml": "", **files})
@@ -117,7 +136,7 @@ def run_all(programs, folder, packages="sdks", questions=("Where is it?", "How m
         server.by_program = {}
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         done = subprocess.run(
-            [REPOSITORY / f".venv-{packages}/bin/python", Path(__file__).with_name("run_each.py"), *questions],
+            [REPOSITORY / f".venv-{packages}/bin/python", Path(__file__).with_name("run_each.py"), *QUESTIONS],
             cwd=folder,
             env=environment(f"http://127.0.0.1:{server.server_port}", folder),
             stdin=subprocess.DEVNULL,
