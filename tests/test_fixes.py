@@ -154,6 +154,10 @@ def test_a_marked_block_is_split_without_changing_its_text(project, text):
     assert ("cache_control" in first, "cache_control" in second) == (True, False)
 
 
+def test_a_clock_needs_no_label(project):
+    assert 'f"{time.time()}"' in fixed(project, "import time\n" + marked(f'f"{RULES} {{time.time()}}"'))
+
+
 def test_a_block_in_a_variable_is_split_into_two_variables(project):
     block = f'block = {{"type": "text", "text": f"{{RULES}}\\nQuestion: {{question}}", {MARKER}}}'
     source = fixed(project, claude(block, arguments='messages=[{"role": "user", "content": [block]}]'))

@@ -11,6 +11,7 @@ MAX_STEPS = 12  # from one name to the next
 LISTINGS = {"listdir", "glob", "iglob", "rglob", "iterdir"}
 _KEEPS_TEXT = {"format", "strip", "lstrip", "rstrip", "replace", "lower", "upper"}
 _LOADS_TEXT = {"read", "read_text", "render", "substitute", "safe_substitute"}
+_NEVER_BLANK = {"now", "utcnow", "today", "time", "ctime", "isoformat", "uuid4"}
 _KEEPS_A_SET = {"union", "intersection", "difference", "symmetric_difference", "copy"}
 _Test = Callable[[Sources, Tree, cst.CSTNode, int], bool]
 
@@ -25,7 +26,8 @@ def is_text(sources: Sources, tree: Tree, node: cst.CSTNode, steps: int = 0) -> 
         case cst.SimpleString():
             return isinstance(text := node.evaluated_value, str) and bool(text.strip())
         case cst.FormattedString(parts=parts):
-            return any(holds(_as_expression(part, node)) for part in parts)
+            pieces = (_as_expression(part, node) for part in parts)
+            return any(called(piece) in _NEVER_BLANK or holds(piece) for piece in pieces)
         case cst.ConcatenatedString() | cst.BinaryOperation(operator=cst.Add()):
             return holds(node.right) or holds(node.left)
         case cst.BinaryOperation(operator=cst.Modulo()):

@@ -47,7 +47,7 @@ def _installed(folders: list[Path]) -> list[Version]:
 
 
 def _read(*files: Path) -> Iterator[str]:
-    for file in filter(os.path.isfile, files):
+    for file in (each for each in files if os.path.isfile(each) and not os.path.islink(each)):
         with contextlib.suppress(OSError):
             # `pip freeze > requirements.txt` writes UTF-16 in PowerShell.
             yield file.read_text("latin-1").replace("\0", "").removeprefix("\xef\xbb\xbf").removeprefix("\xff\xfe")
