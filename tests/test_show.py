@@ -132,6 +132,13 @@ def test_text_after_a_value_that_may_change_is_not_drawn_as_reused(project):
     assert prompt["seen"]["reusable"] == prompt["segments"][0]["tokens"]
 
 
+def test_a_prompt_whose_way_to_a_model_was_not_followed_is_not_drawn_as_reused(project):
+    turns = f'[{{"role": "system", "content": "{RULES}"}}, {{"role": "user", "content": question}}]'
+    source = f"import vendor\ndef answer(question):\n    return vendor.run({turns})\n"
+    [prompt] = shown(project.write({"app.py": source, "promptlint.toml": "model = 'gpt-5'"}))
+    assert (states(prompt), prompt["cost_per_1000"]) == (["unknown", "changing"], None)
+
+
 def test_a_history_is_not_priced(project):
     turns = '[{"role": "system", "content": system}, *history, {"role": "user", "content": question}]'
     chat = FAULTY.replace("answer(question)", "answer(question, history)")

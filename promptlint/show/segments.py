@@ -47,7 +47,9 @@ def _segments(witness: Witness, reusable: int, may_be_marked: bool) -> Iterator[
             state = run.state
             if state == "uncached":
                 is_read = offset + run.tokens / 2 < reusable
-                state = "stranded" if broken else "unknown" if in_doubt else "reused" if is_read else state
+                # Where a prompt's way to a model was not followed, anything may come before it.
+                is_unsure = in_doubt or (is_read and witness.request.assumed)
+                state = "stranded" if broken else "unknown" if is_unsure else "reused" if is_read else state
                 state = "changing" if is_new_turn else state
             yield replace(run, state=state, marked=marked and index == len(runs))
             offset, broken, in_doubt = offset + run.tokens, broken or run.hole is not None, in_doubt or may_change
