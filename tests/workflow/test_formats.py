@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import CLEAN, FAULTY, RULES, SPREAD, app, notebook
 
+from promptlint.fixes.patch import patch
 from promptlint.report import FORMATS
-from promptlint.report.text import as_json, printable, printable_patch
+from promptlint.report.text import as_json, printable
 
 BROKEN = "import openai\nopenai.responses.create(input=(\n"
 
@@ -139,6 +140,7 @@ TRICKY = st.lists(st.sampled_from(["::", ":", "##", "#", "[", " ", "\n", "\r", "
 
 @given(TRICKY)
 def test_no_text_gets_past_the_escapes(text):
-    assert not commands_in(printable(text)) and not commands_in(printable_patch(text))
+    content = text.encode(errors="replace")
+    assert not commands_in(printable(text)) and not commands_in(patch(content.decode(), content, content + b"\nnew"))
     assert all(each == "\t" or unicodedata.category(each) not in ("Cc", "Cs") for each in printable(text))
     assert not commands_in(as_json([text])) and json.loads(as_json([text])) == json.loads(json.dumps([text]))
