@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support import CLEAN, FAULTY, REPOSITORY, RULES
 
 import promptlint
-from promptlint.replay.bodies import BadRequest
+from promptlint.replay.problems import BadRequest
 
 
 def chat(system, *turns, **fields):
@@ -128,3 +128,14 @@ def test_savings_refuses_impossible_counts():
     assert promptlint.savings([]).hit_rate == 0
     with pytest.raises(ValueError, match="can't reuse"):
         promptlint.savings([(10, 11)])
+
+
+class Omit:
+    """As in the SDKs, each has an address of its own in its text."""
+
+
+def test_omitted_arguments_are_not_sent():
+    first, second = (chat(RULES, text, tools=Omit(), prompt_cache_key=Omit()) for text in ("Why?", "How?"))
+    assert promptlint.assert_shared_prefix(first, second) == promptlint.compare(
+        chat(RULES, "Why?"), chat(RULES, "How?")
+    )

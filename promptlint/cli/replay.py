@@ -1,10 +1,7 @@
 """`promptlint replay`."""
 
-import os
-from collections.abc import Callable, Iterator
 from io import BufferedReader
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,10 +9,6 @@ from promptlint.cli.options import project_from
 from promptlint.cli.output import color_option, emit, output_file_option, progress
 from promptlint.config import SetupError, load_config
 from promptlint.report.text import as_json, counted, printable
-
-if TYPE_CHECKING:
-    from promptlint.project import Project
-    from promptlint.replay.causes import Cause
 
 _PRINTED_BAD_LINES = 10
 
@@ -41,67 +34,31 @@ def replay(
     color: str,
     no_cache: bool,
 ) -> None:
-    """Run recorded requests through the cache model, and say why they miss.
+    """Run recorded requests through the cache model, and say why they miss and what that costs.
 
-    LOG has one JSON request on each line, and may be gzipped; `-` reads stdin.
-    Exit status: 0, or 2 if no line is usable.
+    LOG is what `promptlint record` wrote, JSON Lines or a JSON array of requests, OpenTelemetry's JSON, a Langfuse or
+    LangSmith export, a VCR cassette or a HAR file. It may be gzipped; `-` reads stdin.
+    Exit status: 0, or 2 if the log can't be judged.
     """
     from promptlint.replay import report
-    from promptlint.replay.run import Replay
+    from promptlint.replay.run import replay_log
     from promptlint.replay.targets import Targets
     from promptlint.source.discovery import find_root
 
     project = project_from([source]) if source else None
-    config = project.config if project else load_config(find_root([Path.cwd()]))
+    root = project.files.root if project else find_root([Path.cwd()])
+    config = project.config if project else load_config(root)
     try:
-        run = Replay(Targets(provider, model, block_size, config.model, config.contracts, config.tokenizers))
+        targets = Targets(provider, model, block_size, config.model, config.contracts, config.tokenizers)
     except ValueError as error:
         raise SetupError(str(error)) from error
-    run.read(_lines_with_progress(log))
+    with progress("Replaying") as on_progress:
+        run = replay_log(log, targets, on_progress)
 
     for number, reason in run.bad_lines[:_PRINTED_BAD_LINES]:
-        click.echo(f"warning: line {number}: {printable(reason)}", err=True)
+        click.echo(f"warning: {run.unit} {number}: {printable(reason)}", err=True)
     if run.bad_line_count:
-        click.echo(f"warning: {counted(run.bad_line_count, 'line')} could not be used", err=True)
-    if not run.totals.requests:
-        raise SetupError("the log has no usable request; it takes one JSON object on each line, in UTF-8")
-    document = report.document(run, _locator(project, use_cache=not no_cache) if project else lambda _: {})
-    emit(as_json(document) if output_format == "json" else report.as_text(document), color, output_file)
-
-
-def _lines_with_progress(log: BufferedReader) -> Iterator[tuple[int, object]]:
-    from promptlint.replay.log import read_lines
-
-    size = os.fstat(log.fileno()).st_size if log.seekable() else 0
-    with progress("Replaying", hidden=not size) as advance:
-        for number, line in read_lines(log):
-            if advance and number % 100 == 0:
-                advance(log.tell(), size)
-            yield number, line
-        if advance:
-            advance(size, size)
-
-
-def _locator(project: "Project", *, use_cache: bool) -> Callable[["Cause"], dict[str, Any]]:
-    from promptlint.driver import find_requests
-    from promptlint.prompt import Span
-    from promptlint.replay.origins import source_of
-    from promptlint.report.view import relative
-
+        click.echo(f"warning: {counted(run.bad_line_count, run.unit)} could not be used", err=True)
     with progress("Reading the source") as on_progress:
-        requests = find_requests(project.files, project.config, use_cache=use_cache, on_progress=on_progress).requests
-    named = [request for request in requests if project.files.is_named(request.span.path)]
-
-    def place(span: Span) -> dict[str, Any]:
-        path = relative(project.files.root / span.path, Path.cwd())
-        return {"path": path, "line": span.line} | ({"cell": span.cell} if span.cell else {})
-
-    def locate(cause: "Cause") -> dict[str, Any]:
-        match source_of(cause, named) or source_of(cause, requests):
-            case (span, None):
-                return place(span)
-            case (span, hole) if hole:
-                return place(span) | {"origin": place(hole.origin.span) | {"message": hole.origin.description}}
-        return {}
-
-    return locate
+        document = report.document(run, root, project, use_cache=not no_cache, on_progress=on_progress)
+    emit(as_json(document) if output_format == "json" else report.as_text(document), color, output_file)

@@ -8,22 +8,21 @@ from typing import Any
 from promptlint.caching.concrete import PlainBlock, Prompt
 from promptlint.caching.contract import Contract
 from promptlint.prompt import Api, Section
-from promptlint.replay.fields import first, nested
-
-Body = dict[str, Any]
+from promptlint.replay.fields import Body, first, nested
+from promptlint.replay.media import is_media, stand_in
+from promptlint.replay.messages import plain_message
+from promptlint.replay.problems import BadRequest
 
 _MARKERS = ("cache_control", "prompt_cache_breakpoint")
 _CACHE_SETTINGS = ("prompt_cache_options.mode", "prompt_cache_options.ttl", "prompt_cache_retention")
 _MEDIA = ("data", "bytes", "url", "image_url", "file_data")
+_ARGUMENTS = ("input", "args", "arguments", "response", "json")  # of a tool, where `"type": "file"` is only data
 _ROLES = {"model": "assistant", "ai": "assistant", "human": "user", "function": "tool"}
+_BILLING_HEADER = "x-anthropic-billing-header:"  # Claude Code's system block, which Anthropic strips
 _SEQUENCE = (list, tuple)
 # Ids from here up are renumbered, since a token is kept as one character.
 _FIRST_SPARE = 0x80000
 _spares: dict[int, str] = {}
-
-
-class BadRequest(ValueError):
-    """The message says what is wrong with it."""
 
 
 def api_of(body: Body) -> Api | None:
@@ -36,7 +35,7 @@ def api_of(body: Body) -> Api | None:
         if any(key in body for key in ("modelId", "toolConfig", "inferenceConfig")):
             return "converse"
         return "messages" if "system" in body else "chat"
-    if isinstance(body.get("input"), str | list | tuple) and "embed" not in str(body.get("model")):
+    if isinstance(body.get("input"), str | list | tuple):
         return "responses"
     return "completion" if "prompt" in body or "input_ids" in body else None
 
@@ -48,8 +47,9 @@ def prompts_of(body: Body, api: Api, contract: Contract, headers: Body) -> list[
     parameters = {name: _json(value) for name, value in found.items() if value is not None}
     if api == "completion":
         return [_raw(prompt, body, parameters) for prompt in _batch(body.get("prompt") or body.get("input_ids"))]
-    field = {"gemini": "contents", "responses": "input"}.get(api, "messages")
-    if not body[field] or not isinstance(body[field], _SEQUENCE if field == "messages" else (*_SEQUENCE, str, dict)):
+    field = next(name for name in ("contents", "messages", "input") if name in body)
+    strict = field == "messages" and api != "responses"  # LiteLLM logs a Responses call's input as `messages`
+    if not body[field] or not isinstance(body[field], _SEQUENCE if strict else (*_SEQUENCE, str, dict)):
         raise BadRequest(f"`{field}` is not a list of messages")
     blocks: list[PlainBlock] = []
     tools = first(body, "tools", "functions", "toolConfig.tools")
@@ -58,7 +58,7 @@ def prompts_of(body: Body, api: Api, contract: Contract, headers: Body) -> list[
     _add(blocks, "instructions", "developer", body.get("instructions"))
     _add(blocks, "system", "system", system.get("parts", system) if isinstance(system, dict) else system)
     for message in _listed(body[field]):
-        _add_message(blocks, message, strict=field == "messages")
+        _add_message(blocks, plain_message(message), strict=strict)
     return [Prompt(tuple(blocks), parameters, _marker(body))]
 
 
@@ -95,7 +95,7 @@ def _character(token: int) -> str:
 
 def _add_message(blocks: list[PlainBlock], message: object, *, strict: bool) -> None:
     if not isinstance(message, dict) or not ("role" in message or "parts" in message):
-        if strict:
+        if strict and not (isinstance(message, dict) and "type" in message):
             raise BadRequest("a message is not an object with a `role`")
         kind = str(message.get("type", "text")) if isinstance(message, dict) else "text"  # an item of the Responses API
         _add(
@@ -111,7 +111,10 @@ def _add_message(blocks: list[PlainBlock], message: object, *, strict: bool) -> 
     content = message.get("content") or message.get("parts") or ""
     if calls := message.get("tool_calls") or message.get("function_call"):
         content = [*_listed(content or ()), *_listed(calls)]
-    _add(blocks, "system" if opening else "messages", role, content)
+    if isinstance(content, str) and not opening:  # most of a log, so it takes the short way
+        blocks.append(PlainBlock("messages", role, content))
+    else:
+        _add(blocks, "system" if opening else "messages", role, content)
     if (marker := _marker(message)) is not None:
         _mark_last(blocks, marker)
 
@@ -120,13 +123,16 @@ def _add(blocks: list[PlainBlock], section: Section, role: str, content: object)
     start = len(blocks)
     for part in () if content is None else _listed(content):
         continues = bool(role) and len(blocks) > start
+        if section == "system" and str(first(part, "text", "content") or part).startswith(_BILLING_HEADER):
+            continue
         if not isinstance(part, dict):
             blocks.append(PlainBlock(section, role, _json(part), continues))
         elif "cachePoint" in part:
             _mark_last(blocks, str(nested(part, "cachePoint.ttl") or ""))
         else:
-            is_result = part.get("type") == "tool_result" or "toolResult" in part
-            text = part["text"] if isinstance(part.get("text"), str) else _json(_reduced(part))
+            is_result = part.get("type") in ("tool_result", "tool_call_response") or "toolResult" in part
+            text = part.get("text", part.get("content") if part.get("type") == "text" else None)
+            text = text if isinstance(text, str) else _json(_reduced(part, section != "tools"))
             blocks.append(PlainBlock(section, "tool" if is_result else role, text, continues, _marker(part)))
 
 
@@ -143,12 +149,15 @@ def _marker(holder: Body) -> str | None:
     return None
 
 
-def _reduced(value: object, key: str = "") -> object:
-    """Without markers, and with a digest for each image or file, whose tokens we can't count."""
+def _reduced(value: object, has_media: bool, key: str = "") -> object:
+    """Without markers, and with a stand-in for each image or file."""
     if isinstance(value, dict):
-        return {name: _reduced(item, name) for name, item in value.items() if name not in _MARKERS}
+        unmarked = {name: item for name, item in value.items() if name not in _MARKERS}
+        if has_media and is_media(unmarked):
+            return stand_in(unmarked)
+        return {name: _reduced(item, has_media and name not in _ARGUMENTS, name) for name, item in unmarked.items()}
     if isinstance(value, _SEQUENCE):
-        return [_reduced(item) for item in value]
+        return [_reduced(item, has_media) for item in value]
     if isinstance(value, bytes) or (key in _MEDIA and isinstance(value, str) and len(value) > 200 and " " not in value):
         return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]
     return value

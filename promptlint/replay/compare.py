@@ -1,6 +1,6 @@
 """What one real request can reuse of another."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,11 +8,16 @@ from click import unstyle
 
 from promptlint.caching.concrete import Encoded
 from promptlint.caching.simulation import keys_of, reuse, usable
-from promptlint.replay.bodies import BadRequest
 from promptlint.replay.parting import parting
+from promptlint.replay.problems import BadRequest
 from promptlint.replay.records import record_of
 from promptlint.replay.report import fork
 from promptlint.replay.targets import Targets
+
+Call = Mapping[str, Any] | Sequence[Any]  # a request, or only its messages
+
+# What the SDKs take for an argument that is not to be sent. They are known by name, since no SDK is imported.
+_OMITTED = ("Omit", "NotGiven", "Unset")
 
 
 @dataclass(frozen=True)
@@ -51,10 +56,8 @@ class Comparison:
         return unstyle("\n".join(lines))
 
 
-def compare(
-    first: Mapping[str, Any], second: Mapping[str, Any], *, model: str | None = None, provider: str | None = None
-) -> Comparison:
-    """Compare two request bodies, or the keyword arguments of two SDK calls.
+def compare(first: Call, second: Call, *, model: str | None = None, provider: str | None = None) -> Comparison:
+    """Compare two request bodies, the keyword arguments of two SDK calls, or two lists of messages.
 
     They may have any shape that `promptlint replay` reads; anything else raises `ValueError`.
     `model` and `provider` beat what the requests say.
@@ -78,8 +81,8 @@ def compare(
 
 
 def assert_shared_prefix(
-    first: Mapping[str, Any],
-    second: Mapping[str, Any],
+    first: Call,
+    second: Call,
     *,
     at_least: int | None = None,
     model: str | None = None,
@@ -101,8 +104,9 @@ def assert_shared_prefix(
     return found
 
 
-def _encoded(body: Mapping[str, Any], targets: Targets) -> tuple[Encoded, bool]:
-    encoder, prompts = targets.read(record_of(_plain(body)))
+def _encoded(body: Call, targets: Targets) -> tuple[Encoded, bool]:
+    plain = _plain(body)
+    encoder, prompts = targets.read(record_of({"messages": plain} if isinstance(plain, list) else plain))
     if len(prompts) > 1:
         raise BadRequest("a batch of prompts can't be compared; give one")
     return encoder.encode(prompts[0]), encoder.is_exact(prompts[0])
@@ -110,10 +114,12 @@ def _encoded(body: Mapping[str, Any], targets: Targets) -> tuple[Encoded, bool]:
 
 def _plain(value: object) -> object:
     """The arguments of a call as JSON values: a history often holds the SDK's own pydantic objects."""
+    if hasattr(value, "to_messages") and not isinstance(value, type):  # what a LangChain prompt template gives
+        value = value.to_messages()
     if hasattr(value, "model_dump") and not isinstance(value, type):
         value = value.model_dump(exclude_none=True)
     if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: _plain(item) for key, item in value.items() if type(item).__name__ not in _OMITTED}
     return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
 
 
@@ -125,6 +131,8 @@ def _obstacles(old: Encoded, new: Encoded, shared: int, read: int) -> tuple[str,
         return tuple(f"`{name}` differs" for name in changed)
     if read:
         return ()
+    if not new.contract.caches:
+        return (f"{new.contract.model} has no cache there",)
     if not usable(new, shared):
         return (f"the shared prefix is under the minimum of {max(new.contract.minimum, new.contract.step):,} tokens",)
     return ("no marker ends the shared prefix",)

@@ -5,11 +5,11 @@ from heapq import nsmallest
 from zlib import crc32
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from promptlint.caching.concrete import Encoded, PlainBlock, Prompt
+from promptlint.caching.concrete import Encoded, Prompt
 from promptlint.caching.prefix import common_prefix_len
 from promptlint.replay.parting import Parting
+from promptlint.replay.records import Frame
 
 _PROBE = 40  # characters that must match before text counts as repeated
 _MOST_PROBES = 50
@@ -22,8 +22,19 @@ class Sent(Struct, gc=False):
 
     line: int
     prompt: Prompt
+    at: float | None = None
+    frames: tuple[Frame, ...] = ()
     keys: frozenset[tuple[str, str]] | None = None
-    cause: tuple[str, ...] | None = None  # the group that its own miss went to
+    causes: tuple[tuple[object, ...], ...] = ()  # the groups that its own miss went to
+
+
+class Repeat(Struct, gc=False):
+    """A block, or a part of it, that an earlier request holds too."""
+
+    index: int
+    tokens: int
+    whole: int  # all the block's tokens
+    holder: Sent
 
 
 class _Use(Struct, gc=False):
@@ -32,36 +43,31 @@ class _Use(Struct, gc=False):
 
 
 class Repeats:
-    """Every text sent to one model. Each is kept once, however many requests hold it."""
+    """Every text sent to one model."""
 
     def __init__(self) -> None:
         self._uses: dict[str, _Use] = {}
         self._anchored: dict[int, _Use] = {}
 
-    def intern(self, prompt: Prompt) -> Prompt:
-        blocks = []
-        for block in prompt.blocks:
-            use = self._uses.get(block.text) or self._uses.setdefault(block.text, _Use(block.text, None))
-            blocks.append(PlainBlock(block.section, block.role, use.text, block.continues, block.marker))
-        return replace(prompt, blocks=tuple(blocks))
-
-    def add(self, sent: Sent, request: Encoded, start: Parting | None) -> tuple[int, Sent | None]:
-        """How many tokens from `start` on were sent before, and the earlier request that holds most of them."""
-        tokens, most, holder = 0, 0, None
-        uses = [self._uses[block.text] for block in sent.prompt.blocks]
+    def add(self, sent: Sent, request: Encoded, start: Parting | None) -> list[Repeat]:
+        """What was sent before, from `start` on."""
+        found = []
+        known = self._uses
+        uses = [
+            known.get(each.text) or known.setdefault(each.text, _Use(each.text, None)) for each in sent.prompt.blocks
+        ]
         for index, use in enumerate(uses):
             earlier = use if use.sent else self._relative(use)
             if start is None or index < start.index or earlier is None or earlier.sent is None or not use.text:
                 continue
             offset = start.offset if index == start.index else 0
-            length = len(use.text) - offset if earlier is use else _matched(use.text, offset, earlier.text)
-            share = (request.ends[index] - (request.ends[index - 1] if index else 0)) * length // len(use.text)
-            tokens += share
-            if share > most:
-                most, holder = share, earlier.sent
+            length = len(use.text) - offset if earlier is use else matched(use.text, offset, earlier.text)
+            whole = request.ends[index] - (request.ends[index - 1] if index else 0)
+            if tokens := whole * length // len(use.text):
+                found.append(Repeat(index, tokens, whole, earlier.sent))
         for use in uses:
             use.sent = sent
-        return tokens, holder
+        return found
 
     def _relative(self, use: _Use) -> _Use | None:
         """An earlier text that shares lines or an ending with this new one."""
@@ -81,12 +87,12 @@ def _anchor(text: str) -> int:
     return crc32(text[-_PROBE:].encode(errors="surrogatepass"))
 
 
-def _matched(new: str, start: int, old: str) -> int:
+def matched(new: str, start: int, old: str) -> int:
     """How many characters of `new[start:]` stand in `old` too, in any order."""
     stride = max(_PROBE, (len(new) - start) // _MOST_PROBES)
     # What both begin with is not lost, and a text that grows must not be matched against its own earlier part.
     floor = min(start, common_prefix_len(new, old))
-    matched, done, position = 0, start, start
+    total, done, position = 0, start, start
     while position + _PROBE <= len(new):
         found = old.find(new[position : position + _PROBE], floor)
         if found < 0:
@@ -94,7 +100,7 @@ def _matched(new: str, start: int, old: str) -> int:
             continue
         behind = common_prefix_len(new[done:position][::-1], old[max(found - stride, floor) : found][::-1])
         ahead = common_prefix_len(new[position:], old[found:])
-        matched += behind + ahead
+        total += behind + ahead
         done = position + ahead
         position += max(ahead, stride)
-    return matched
+    return total

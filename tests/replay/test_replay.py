@@ -5,58 +5,8 @@ import shutil
 import uuid
 
 import pytest
+from replay.logs import CLAUDE, MARK, chat, claude, converse, gemini, lines, prose, user
 from support import FAULTY, REPOSITORY, RULES, SPREAD
-
-CLAUDE = "claude-sonnet-4-5"
-MARK = {"cache_control": {"type": "ephemeral"}}
-
-
-def user(content):
-    return {"role": "user", "content": content}
-
-
-def chat(system, *turns, **fields):
-    said = [{"role": ("user", "assistant")[index % 2], "content": turn} for index, turn in enumerate(turns)]
-    return {"model": "gpt-4.1", "messages": [{"role": "system", "content": system}, *said], **fields}
-
-
-def claude(question, marked=True):
-    return {
-        "model": CLAUDE,
-        "system": [{"type": "text", "text": RULES, **(MARK if marked else {})}],
-        "messages": [user(question)],
-    }
-
-
-def gemini(question):
-    return {
-        "systemInstruction": {"parts": [{"text": RULES * 2}]},
-        "contents": [{"role": "user", "parts": [{"text": question}]}],
-    }
-
-
-def converse(question):
-    return {"system": [{"text": RULES}, {"cachePoint": {"type": "default"}}], "messages": [user([{"text": question}])]}
-
-
-def prose(seed, words=150):
-    choices = ["red", "green", "blue", "cat", "dog", "runs", "sits", "near", "far", "one", "two", "six"]
-    return " ".join(random.Random(seed).choices(choices, k=words))
-
-
-def lines(records):
-    return "".join(json.dumps(record) + "\n" for record in records)
-
-
-@pytest.fixture
-def replay(project):
-    def run(log, *options):
-        project.write({"log": log if isinstance(log, str | bytes) else lines(log)})
-        done = project.run("replay", "log", "--output-format", "json", *options)
-        assert done.returncode == 0, done.stderr
-        return json.loads(done.stdout)
-
-    return run
 
 
 def test_hit_rate_and_token_savings_are_kept_apart(replay):
@@ -186,7 +136,7 @@ def test_a_cache_marker_that_moves_and_an_image_change_no_text(replay):
         {"model": CLAUDE, "messages": [user([first[0], first[1] | MARK])]},
         {"model": CLAUDE, "messages": [user(first), user([{"type": "text", "text": "Go on", **MARK}])]},
     ]
-    assert 1500 < replay(log)["summary"]["reused_tokens"] < 2000
+    assert 3000 < replay(log)["summary"]["reused_tokens"] < 3500  # the image counts as about 1,500
 
 
 @pytest.mark.parametrize(
