@@ -10,7 +10,7 @@ import click
 from promptlint.config import SetupError
 from promptlint.report.text import printable
 
-COMMANDS = ("check", "show", "diff", "replay", "rule", "fetch")
+COMMANDS = ("check", "show", "diff", "record", "replay", "rule", "fetch")
 
 
 class _Commands(click.Group):

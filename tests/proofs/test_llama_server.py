@@ -12,6 +12,8 @@ import numpy
 import pytest
 from gguf import GGUFWriter
 from open_models import SMOL_2, fetched, text  # noqa: F401
+from sdks.recorder import environment
+from support import REPOSITORY
 
 import promptlint
 
@@ -70,6 +72,7 @@ def send(fetched, tmp_path):  # noqa: F811
     with open(tmp_path / "server.log", "wb") as log, subprocess.Popen(command, stdout=log, stderr=log) as server:
         try:
             wait_until_healthy(server, port, tmp_path / "server.log")
+            post.url = f"http://127.0.0.1:{port}/v1"
             yield post
         finally:
             server.kill()
@@ -146,3 +149,35 @@ def test_replay_of_the_servers_log_predicts_its_usage(send, project):
     assert 0.3 < report["usage"]["reported"]["token_savings"] < 0.9
     assert report["summary"]["exact"]
     assert report["causes"][0]["kind"] == "clock"
+
+
+RECORDED = """\
+import json, time
+from openai import OpenAI
+
+for desk, (rules, turns) in enumerate(json.load(open("talks.json"))):
+    history = []
+    for question, answer in turns:
+        clock = f"Unix time {time.time()}. " if desk == 2 else ""
+        history.append({"role": "user", "content": question})
+        messages = [{"role": "system", "content": f"Desk {desk}. {clock}{rules}"}, *history]
+        streamed = {"stream": True, "stream_options": {"include_usage": True}} if len(history) % 4 == 1 else {}
+        fixed = {"max_tokens": 1, "extra_body": {"grammar": 'root ::= "~"'}}
+        list(OpenAI().chat.completions.create(model=MODEL, messages=messages, **streamed, **fixed))
+        history.append({"role": "assistant", "content": answer})
+""".replace("MODEL", repr(SMOL_2))
+
+
+def test_a_recorded_run_predicts_the_servers_usage(send, project, tmp_path):
+    chance = random.Random(3)
+    talks = [(text(chance, 200), [(text(chance, 15), text(chance, 25)) for _ in range(5)]) for _ in range(4)]
+    project.write({"app.py": RECORDED, "talks.json": json.dumps(talks)})
+    env = environment(send.url.removesuffix("/v1"), tmp_path) | {"NO_PROXY": "*"}
+    done = project.run("record", "-o", "log", "--", REPOSITORY / ".venv-sdks/bin/python", "app.py", env=env)
+    report = json.loads(project.run("replay", "log", "--output-format", "json").stdout)
+
+    assert done.returncode == 0, done.stderr
+    assert report["usage"]["predicted"] == report["usage"]["reported"]
+    assert (report["usage"]["agreeing"], report["summary"]["exact"]) == (20, True)
+    assert 0.3 < report["usage"]["reported"]["token_savings"] < 0.9
+    assert (report["causes"][0]["kind"], report["causes"][0]["line"]) == ("clock", 7)

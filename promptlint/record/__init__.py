@@ -1,0 +1,1 @@
+"""Logs the LLM requests of a running program."""
