@@ -45,7 +45,7 @@ def mark_history(witness: Witness) -> str:
         return f"end the last message that the history keeps with {marker(witness)}, on a copy of that message"
     switch = library(witness.request.library).history_switch
     if not switch and witness.contract.top_marker and witness.request.library == "anthropic":
-        switch = 'pass `cache_control={"type": "ephemeral"}` to the call'
+        switch = 'pass `cache_control={"type": "ephemeral"}` to the call (anthropic 0.83 or later)'
     if switch:
         return f"{switch}, which marks the latest message on each turn"
     return f"end the latest message with {marker(witness)}, on a copy, so that markers don't pile up"

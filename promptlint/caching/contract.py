@@ -66,7 +66,8 @@ class Contract(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, re
     sources: tuple[str, ...] = ()
 
     def is_key(self, parameter: str) -> bool:
-        return parameter.lower() in self.keys or parameter.replace("cachedContent", "cached_content") in self.keys
+        names = (parameter.lower(), parameter.replace("cachedContent", "cached_content"))
+        return self.caches and any(name in self.keys for name in names)
 
     def loses(self, parameter: str) -> Section | None:
         """The first section whose entries are lost when the parameter changes, if any are."""

@@ -42,7 +42,10 @@ def as_delivered(request: Request, scenario: Scenario, sending: Sending, config:
         request = replace(request, status="partial", reason=UNSEEN_MODEL)
     provider = contract_for(model, request.platform, base_url, request.api, config.contracts)
     request = as_received(request, provider, capped=_is_capped(request, scenario, sending))
-    if not (sending.keeps_turn or sending.assumed or contract_of(request, config.contracts).automatic):
+    contract = contract_of(request, config.contracts)
+    if not contract.caches:  # a history that is never cached may be trimmed freely
+        return replace(request, blocks=tuple(replace(block, rewrites=()) for block in request.blocks))
+    if not (sending.keeps_turn or sending.assumed or contract.automatic):
         request = with_passing_blocks(scenario.vm, request, sending.site)
     return request
 

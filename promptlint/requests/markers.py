@@ -130,8 +130,18 @@ def set_in_place(analysis: LifetimeAnalysis) -> tuple[Marker, ...]:
                     and ":" not in getattr(loop, "site", store.site).source
                 )
                 trace = (Step(store.site.span, "the marker is set here"),)
-                return (Marker(dialect, store.site.span, "?", on_all, on_all, not on_all, trace=trace),)
+                marker = Marker(dialect, store.site.span, "?", on_all, on_all, not on_all, trace=trace)
+                if _is_a_message(analysis, store.target):
+                    is_always_set = not store.context.since(analysis.vm.context)
+                    marker = replace(marker, place="message", certain=on_all or is_always_set)
+                return (marker,)
     return ()
+
+
+def _is_a_message(analysis: LifetimeAnalysis, target: Unknown) -> bool:
+    """Whether a value is an item of a history itself, rather than a block of such an item."""
+    whole = analysis.vm.peek(target.inputs[0]) if target.inputs else None
+    return isinstance(whole, Unknown) and whole in analysis.of(whole).histories and whole.owner is None
 
 
 def top_level(scenario: Scenario, analysis: LifetimeAnalysis, sending: Sending) -> Marker | None:
