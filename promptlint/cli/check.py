@@ -85,10 +85,10 @@ def check(
 
     if write_baseline:
         tell(f"Accepted {counted(result.baselined, 'finding')} in {write_baseline}.")
-        if not config.baseline:
-            tell(
-                "Name it with `baseline` under [tool.promptlint], or with `--baseline`, to leave them out from now on."
-            )
+        if not all(each.baseline for each in (config, *config.nested.values())):
+            where = "in each project's config" if config.nested else "under [tool.promptlint]"
+            tell(f"Name it with `baseline` {where}, or with `--baseline`, to leave them out from now on.")
+
     fixes = plan_fixes(files, config, result, use_cache=not no_cache)
     result = fixes.result
     if diff:
