@@ -21,13 +21,13 @@ class Recording:
             undo.callback(self.spool.remove)
             self.log = LogFile(log)
             undo.pop_all()
-        self._failure: OSError | None = None
+        self._failure: Exception | None = None
 
     def collect(self, *, unfinished: bool = False) -> None:
-        """A full disk ends the log, and never the program."""
+        """Whatever goes wrong, such as a full disk, must not end the program."""
         try:
             self.log.write(self.spool.take(unfinished=unfinished))
-        except OSError as error:
+        except Exception as error:
             self._failure = error
 
     def finish(self) -> list[str]:

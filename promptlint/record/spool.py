@@ -58,7 +58,7 @@ class Spool:
         """Why the log may lack some requests."""
         reasons = {
             "unreadable": "a request whose body is a stream or a file was not recorded",
-            "fault": "the recorder met a fault, such as a full disk, so requests may be missing; the program did not",
+            "fault": "the recorder met a fault, such as a full disk, so requests may be missing",
         }
         return [reason for event, reason in reasons.items() if self._is_marked(event)]
 

@@ -20,7 +20,7 @@ _MOST_SHUFFLED = 200  # clauses
 _LONGEST_VALUE = 48
 _ANCHOR = 16  # characters of a clause that show the texts to be in step again
 _WORD = re.compile(r"\w+")
-_BREAK = re.compile(r"(?<=\n)|(?<=\\n)|(?<=[.,;|] )")
+_BREAKS = ("\n", "\\n", ". ", ", ", "; ", "| ")
 _LABEL = re.compile(r"[^\W\d][^:=]{1,40}[:=]|\s*<\w+>")
 _HEADING = re.compile(r"([:=>]|^#.*)(\s|\\n)*\Z", re.MULTILINE)
 _VALUE = re.compile(
@@ -74,7 +74,7 @@ def _continues_passages(text: str, edit: Edit, earlier: list[Edit]) -> bool:
 
 class _Walk:
     def __init__(self, old: str, new: str, start: int) -> None:
-        self._old, self._new = _BREAK.split(old), _BREAK.split(new)
+        self._old, self._new = _clauses(old), _clauses(new)
         self._old_at, self._new_at = ([*accumulate(map(len, each), initial=start)] for each in (self._old, self._new))
 
     def edits(self) -> Iterator[Edit]:
@@ -102,6 +102,8 @@ class _Walk:
     def _shuffled(self, i: int, j: int) -> int:
         """How many clauses from here on hold the same words in another order."""
         old, new = self._old[i : i + _MOST_SHUFFLED], self._new[j : j + _MOST_SHUFFLED]
+        if not (old and new and _might_move(old[0], new) and _might_move(new[0], old)):
+            return 0
         balance = 0
         for length, (a, b) in enumerate(zip(old, new, strict=False), 1):
             balance += sum(map(hash, _WORD.findall(a))) - sum(map(hash, _WORD.findall(b)))
@@ -173,6 +175,18 @@ class _Walk:
             start + same,
             self._old_at[i] + same,
         )
+
+
+def _clauses(text: str) -> list[str]:
+    text = text.replace("\0", "\1")
+    for separator in _BREAKS:  # several times as fast as one pattern
+        text = text.replace(separator, separator + "\0")
+    return text.split("\0")
+
+
+def _might_move(clause: str, others: list[str]) -> bool:
+    text = "".join(others)
+    return all(word in text for word in _WORD.findall(clause)[:_MOST_SHUFFLED])
 
 
 def _only_spacing_differs(old: str, new: str) -> bool:

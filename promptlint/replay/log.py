@@ -20,11 +20,15 @@ _MAX_YAML_DEPTH = 100
 _HEAD_BYTES = 2**16
 _BOM = b"\xef\xbb\xbf"
 _ARRAY = re.compile(rb"\s*\[\s*(\{|\]\s*$)")
-_SPREAD_OBJECT = re.compile(rb'^\{\s*?\n\s*"|\A\s*\{.*[\[{,]\s*?\n[ \t]+["{]', re.MULTILINE)
+_SPREAD_OBJECT = re.compile(rb'^[\[{]\s*?\n\s*["{]|\A\s*\{.*[\[{,]\s*?\n[ \t]+["{]', re.MULTILINE)
 _ENVELOPE = re.compile(rb'\s*\{\s*"(log|data|runs|interactions|version|meta)"\s*:')
 _BATCH = re.compile(rb'\s*\{\s*"resource_?(spans|logs)"', re.IGNORECASE)  # OTLP has many requests on a line
 _CASSETTE = re.compile(rb"^interactions:", re.MULTILINE)
-_COLUMNS = re.compile(rb'\s*(?!\{)[^\n]*?(?:^|(?<=[,;\t]))"?inputs?"?([,;\t]|\r?\n)', re.IGNORECASE)
+_COLUMNS = re.compile(rb'\s*(?!\{)[^\n]*?(?:^|(?<=[,;\t])) *"?inputs?"? *([,;\t]|\r?\n)', re.IGNORECASE)
+# What may stand between two objects: an array's punctuation and its other items, or a line of something else.
+_BETWEEN = re.compile(
+    r'(?:[\s,\ufeff\]]+|\[(?=\s*[\[\]{])|(?:"(?:[^"\\\n]|\\.)*+"|[\w.+-]++)(?=[,\]])|(?!\{)[^\n]*+\n(?!\Z))*+'
+)
 _REFUSED = {
     (b"\xff\xfe", b"\xfe\xff"): "is UTF-16, as PowerShell's `>` writes it; save it as UTF-8",
     (b"PAR1",): "is Parquet; convert it to JSON Lines, as pandas' `to_json(orient='records', lines=True)` does",
@@ -133,10 +137,9 @@ def _text(stream: IO[bytes], newline: str | None = None) -> io.TextIOWrapper:
 def _documents(stream: IO[bytes]) -> Iterator[tuple[int, object]]:
     """Objects one after another, in arrays or not. Other lines, such as a program's own output, are passed over."""
     file, decoder = _text(stream), json.JSONDecoder()
-    between = re.compile(r"(?:[\s,\ufeff\]]+|\[(?=\s*[{\]])|(?!\{)[^\n]*\n(?!\Z))*+")
     text, position, line, ended = "", 0, 1, False
     while True:
-        position = between.match(text, position).end()  # type: ignore[union-attr]
+        position = _BETWEEN.match(text, position).end()  # type: ignore[union-attr]
         if ended and not text.startswith("{", position):
             return
         try:
@@ -173,14 +176,19 @@ def _rows(stream: IO[bytes]) -> Iterator[tuple[int, object]]:
     file = _text(stream, newline="")
     header = next(line for line in file if line.strip())
     delimiter = max(",;\t", key=header.count)
-    names = [name.strip() for name in next(csv.reader([header], delimiter=delimiter))]
+    names = [_column(name) for name in next(csv.reader([header], delimiter=delimiter, skipinitialspace=True))]
     csv.field_size_limit(MAX_LINE_BYTES)
     try:
-        for row in csv.reader(file, delimiter=delimiter):
+        for row in csv.reader(file, delimiter=delimiter, skipinitialspace=True):
             if cells := {name: cell.strip() for name, cell in zip(names, row, strict=False) if cell.strip()}:
                 yield 0, cells
     except csv.Error as error:
         yield 0, BadRequest(f"not CSV: {error}")
+
+
+def _column(name: str) -> str:
+    """`startTime` and `Start Time` are `start_time`."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])| +", "_", name.strip()).lower()
 
 
 def _cassette(stream: IO[bytes]) -> Iterator[tuple[int, object]]:

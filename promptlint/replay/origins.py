@@ -46,7 +46,7 @@ def source_of(cause: Cause, files: ProjectFiles, requests: Sequence[Request]) ->
     if cause.difference is None or cause.kind == "history":
         return sent or (request.span, None)
     if hole:
-        return hole.span, hole
+        return hole.span, hole if cause.kind != "order" or hole.origin.kind.is_order else None
     return _by_wording(cause, files) or (sent if literal is None else None) or (literal or request.span, None)
 
 

@@ -35,10 +35,13 @@ class Parting(Struct, frozen=True):
         return _text(self.new, self.index)
 
     def excerpts(self) -> tuple[str, str, str]:
-        """A little of what stands before the difference, and of what each has from there on."""
+        """A little of what both have before the difference, and of what each has from there on."""
         size = 5 if self.new.tokenized else _CONTEXT
         before = self.text[max(self.offset - size, 0) : self.offset]
-        old = _text(self.old, self.old_index)[self.old_offset : self.old_offset + size]
+        old_text = _text(self.old, self.old_index)
+        old_before = old_text[max(self.old_offset - size, 0) : self.old_offset]
+        before = before[len(before) - common_prefix_len(before[::-1], old_before[::-1]) :]
+        old = old_text[self.old_offset : self.old_offset + size]
         new = self.text[self.offset : self.offset + size]
         if self.new.tokenized:
             before, old, new = ("".join(f"{token} " for token in token_ids(piece)) for piece in (before, old, new))

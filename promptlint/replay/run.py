@@ -98,6 +98,8 @@ class Replay:
         if self.caveats:
             reasons = (f"{counted(lines, self.unit)} {caveat}" for caveat, lines in self.caveats.items())
             return f"the log has no usable request: {'; '.join(reasons)}"
+        if self.bad_lines and self.unit != "line":
+            return f"the log has no usable request: {self.bad_lines[0][1]}"
         return (
             "the log has no usable request to a model; it may be JSON Lines or a JSON array of requests, "
             "OpenTelemetry's JSON, a Langfuse or LangSmith export, a VCR cassette or a HAR file, in UTF-8"

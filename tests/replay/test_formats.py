@@ -84,6 +84,27 @@ def test_langfuses_csv_reads_as_its_json(replay, delimiter):
     assert replay(out.getvalue()) == replay(EXPORTS["langfuse-langchain.json"])
 
 
+@pytest.mark.parametrize("shape", [json.dumps, lambda said: {"messages": said, "tools": []}])
+def test_langfuses_input_is_known_without_its_other_columns(replay, shape):
+    log = [{"model": "gpt-4.1", "input": shape(chat(f"At 10:0{n}. {RULES}", "Why?")["messages"])} for n in range(2)]
+    assert replay(log)["causes"][0]["message"] == "a clock changes in the system prompt"
+
+
+def test_older_spans_spread_their_messages_over_attributes(replay):
+    def span(number):
+        said = {"0.role": "system", "0.content": json.dumps(claude("")["system"]), "1.role": "user"}
+        attributes = {f"gen_ai.prompt.{name}": value for name, value in (said | {"1.content": prose(number)}).items()}
+        return {"attributes": attributes | {"gen_ai.request.model": CLAUDE, "llm.request.type": "chat"}}
+
+    report = replay(map(span, range(3)))
+    assert (report["summary"]["hits"], report["causes"], report["notes"]) == (2, [], [])
+
+
+def test_a_teams_own_keys_dont_make_a_line_a_tracers(replay):
+    own = {"attributes": {"team": "shop"}, "type": "call", "trace_id": "1", "run_type": "live", "data": []}
+    assert replay([chat(RULES, "Why?") | own, {"body": chat(RULES, "How?"), **own}])["summary"]["hits"] == 1
+
+
 def conversation(gap=1):
     said = [prose(number) for number in range(11)]
     return [{"at": 1_800_000_000 + turn // gap, "body": chat(RULES, *said[: 2 * turn + 1])} for turn in range(6)]
@@ -109,6 +130,11 @@ def test_an_array_that_is_cut_short_is_read_up_to_there(replay):
     report = replay(json.dumps(conversation(), indent=1)[:-500])
     assert report["summary"]["requests"] == 5
     assert "the file is cut short" in report["errors"][0]["message"]
+
+
+def test_an_arrays_other_items_hide_no_request(replay):
+    first, *rest = conversation()
+    assert replay(json.dumps([first, None, "a, {b}", -1.5, *rest]))["summary"]["requests"] == 6
 
 
 def test_a_programs_own_output_between_spans_is_passed_over(replay):
@@ -137,6 +163,7 @@ def test_a_har_file_gives_only_its_requests_to_a_model(replay, refusal):
     assert (report["summary"]["requests"], report["summary"]["hits"], report["errors"]) == (3, 2, [])
     assert report["usage"]["reported"]["reused_tokens"] == 3 * 1700
     assert "cut short" in refusal(har(body[:999] for body in bodies))
+    assert "error: the log has no usable request: the file is cut short" in refusal(har(bodies)[:-99])
     assert "body was not saved" in refusal(har(["", ""]))
 
 

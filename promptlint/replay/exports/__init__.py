@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from promptlint.replay.bodies import api_of
 from promptlint.replay.exports import http, langfuse, langsmith
 from promptlint.replay.exports.opentelemetry import Telemetry, is_telemetry
 from promptlint.replay.fields import Body, first, objects_in
@@ -38,7 +39,7 @@ def _lines_in(value: object, telemetry: Telemetry) -> Iterator[object]:
         entry = waiting.pop()
         if isinstance(entry, list) and objects_in(entry):
             waiting += reversed(entry)
-        elif not isinstance(entry, dict):
+        elif not isinstance(entry, dict) or _is_plain(entry):
             yield entry
         elif is_telemetry(entry):
             yield from telemetry.lines_in(entry)
@@ -48,13 +49,13 @@ def _lines_in(value: object, telemetry: Telemetry) -> Iterator[object]:
                 yield from filter(None, [read(entry)])
             except BadRequest as problem:
                 yield problem
-        elif (listed := _listed(entry)) is not None:
-            waiting += reversed(listed)
+        elif isinstance(listed := first(entry, *_LISTS), list):
+            waiting += reversed(objects_in(listed))
         else:
             yield entry
 
 
-def _listed(entry: Body) -> list[Body] | None:
-    listed = first(entry, *_LISTS)
-    is_request = "messages" in entry or "body" in entry
-    return objects_in(listed) if isinstance(listed, list) and not is_request else None
+def _is_plain(entry: Body) -> bool:
+    """A team's own log may have any keys beside the request, also those of a tracer."""
+    wrapped = first(entry, "body", "request", "params")
+    return "messages" in entry or "contents" in entry or (isinstance(wrapped, dict) and api_of(wrapped) is not None)

@@ -1,16 +1,26 @@
 """Langfuse's observations, from its API, its export to blob storage or its web pages."""
 
 from promptlint.replay.exports.traced import body_of, traced_line
-from promptlint.replay.fields import Body, as_object, first, objects_in
+from promptlint.replay.fields import Body, as_object, first, objects_in, parsed
 from promptlint.replay.usage import Reported, count, counts
+
+_TYPES = ("GENERATION", "SPAN", "EVENT", "CHAIN", "AGENT", "TOOL", "RETRIEVER", "EMBEDDING", "EVALUATOR", "GUARDRAIL")
+_OWN = ("usageDetails", "usage_details", "providedModelName", "provided_model_name", "modelParameters")
 
 
 def is_observation(entry: Body) -> bool:
-    return "type" in entry and (entry["type"] == "GENERATION" or "traceId" in entry or "trace_id" in entry)
+    """An export of a few columns may have no `type`."""
+    if "type" in entry:
+        return str(entry["type"]).upper() in _TYPES or "traceId" in entry or "trace_id" in entry
+    if "input" not in entry:
+        return False
+    given = parsed(entry["input"])
+    is_text_of_messages = isinstance(entry["input"], str) and any("role" in each for each in objects_in(given))
+    return is_text_of_messages or (isinstance(given, dict) and "messages" in given) or not entry.keys().isdisjoint(_OWN)
 
 
 def line_of(observation: Body) -> Body | None:
-    if str(observation["type"]).upper() != "GENERATION":
+    if str(observation.get("type", "GENERATION")).upper() != "GENERATION":
         return None
     parameters = first(observation, "modelParameters", "model_parameters")
     body = body_of(observation.get("input"), parameters, tracer="Langfuse", advice="export its `input` too")
@@ -23,7 +33,7 @@ def line_of(observation: Body) -> Body | None:
         first(observation, "model", "providedModelName", "provided_model_name"),
         as_object(observation.get("metadata")).get("ls_provider"),
         first(observation, "startTime", "start_time", "timestamp"),
-        _usage(as_object(first(observation, "usageDetails", "usage_details", "usage"))),
+        _usage(as_object(first(observation, "usageDetails", "usage_details") or observation.get("usage"))),
         failed=observation.get("level") == "ERROR",
     )
 

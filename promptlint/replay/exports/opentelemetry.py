@@ -26,7 +26,7 @@ _ADVICE = "set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT, so that it ca
 
 
 def is_telemetry(entry: Body) -> bool:
-    return not entry.keys().isdisjoint(_BATCHES) or "attributes" in entry or ("spanID" in entry and "tags" in entry)
+    return not entry.keys().isdisjoint((*_BATCHES, "attributes", "spanID", "gen_ai.request.model"))
 
 
 class Telemetry:
@@ -42,7 +42,7 @@ class Telemetry:
             for group in objects_in(groups):
                 yield from self.lines_in(group)
             return
-        attributes = _attributes(first(entry, "attributes", "tags"))
+        attributes = _attributes(first(entry, "attributes", "tags") or entry)
         span = first(entry, *_SPAN_IDS)
         key = f"{first(entry, 'traceId', 'trace_id', 'traceID', 'context.trace_id')} {span}"
         for event in (entry, *objects_in(entry.get("events"))):
@@ -131,8 +131,14 @@ def _prompt(call: Body) -> object:
     if api_of(as_object(whole)) and "model" in as_object(whole):  # the SDK's own arguments
         return whole
     spread = [each.get("message", each) for each in _indexed(call, "llm.input_messages")]
-    messages = call.get("gen_ai.input.messages") or _indexed(call, "gen_ai.prompt") or spread
+    messages = call.get("gen_ai.input.messages") or [*map(_with_parts, _indexed(call, "gen_ai.prompt"))] or spread
     return messages or call.get("gen_ai.prompt") or whole
+
+
+def _with_parts(message: Body) -> Body:
+    """An attribute holds a message's list of parts as JSON."""
+    parts = objects_in(message.get("content"))
+    return message | {"content": parts} if parts and all("type" in part for part in parts) else message
 
 
 def _indexed(attributes: Body, prefix: str) -> list[Body]:

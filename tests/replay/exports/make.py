@@ -2,7 +2,7 @@
 
     pip install openai anthropic langchain-openai langchain-anthropic langfuse langsmith vcrpy opentelemetry-sdk \\
         opentelemetry-instrumentation-openai-v2 opentelemetry-instrumentation-anthropic \\
-        openinference-instrumentation-openai opentelemetry-util-genai==0.4b0
+        openinference-instrumentation-openai opentelemetry-util-genai==0.4b0 mitmproxy
     python tests/replay/exports/make.py [NAME...]
 
 Each sample is the same three turns of a conversation whose system prompt starts with a clock.
@@ -12,8 +12,10 @@ import gzip
 import io
 import json
 import os
+import socket
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 HERE = Path(__file__).parent
@@ -214,8 +216,6 @@ def wrapped_claude():
 
 
 def cassette(serializer, talk):
-    import tempfile
-
     import vcr
 
     with tempfile.TemporaryDirectory() as folder:
@@ -226,7 +226,23 @@ def cassette(serializer, talk):
         return Path(folder, "cassette").read_text("utf-8")
 
 
+def har():
+    """Through mitmproxy, as a reverse proxy on loopback."""
+    import anthropic
+
+    with tempfile.TemporaryDirectory() as folder, socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+        free.close()
+        options = [f"--set={each}" for each in (f"hardump={folder}/har", f"confdir={folder}", "onboarding=false")]
+        command = ["mitmdump", "--quiet", "--mode", f"reverse:{os.environ['SERVER']}@127.0.0.1:{port}", *options]
+        with subprocess.Popen(command) as proxy:
+            talk_to_claude(anthropic.Anthropic(base_url=f"http://127.0.0.1:{port}", max_retries=8))
+            proxy.terminate()
+        return Path(folder, "har").read_text("utf-8")
+
+
 SAMPLES = {
+    "mitmproxy.har": har,
     "otel-console.json": lambda: console(openai_spans()),
     "otel-otlp.jsonl": lambda: otlp(openai_spans()),
     "otel-events.json": lambda: openai_events("true"),
@@ -256,6 +272,7 @@ def main():
     with serving() as server:
         environment = {"SERVER": server.url, "ANTHROPIC_BASE_URL": server.url, "OPENAI_BASE_URL": f"{server.url}/v1"}
         environment |= {"OPENAI_API_KEY": "dummy", "ANTHROPIC_API_KEY": "dummy", "LANGSMITH_ENDPOINT": server.url}
+        environment["PATH"] = os.environ["PATH"]
         for name in sys.argv[1:] or SAMPLES:
             subprocess.run([sys.executable, __file__, name], env=environment, cwd="/", check=True)
 
