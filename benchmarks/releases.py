@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 
 STORE = Path(os.environ.get("PROMPTLINT_CORPUS") or Path.home() / ".cache/promptlint-corpus")
 CORPUS = Path(__file__).with_name("corpus.txt").read_text().split()
+APPS = Path(__file__).with_name("apps.txt").read_text().split()
 CONTROL = next(pin for pin in CORPUS if pin.startswith("django=="))  # it sends no prompt
 # One wheel is picked whichever Python runs this.
 _WHEEL_ONLY = ["--no-deps", "--only-binary=:all:", "--python-version=3.12", "--ignore-requires-python"]
