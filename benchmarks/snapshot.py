@@ -1,7 +1,7 @@
 """What a change to the analysis does to the findings on real applications.
 
-    snapshot.py BEFORE                    keep each release's report in the folder BEFORE
-    snapshot.py AFTER --against BEFORE    the same, and list the warnings that came and went
+snapshot.py BEFORE                    keep each release's report in the folder BEFORE
+snapshot.py AFTER --against BEFORE    the same, and list the warnings that came and went
 """
 
 import argparse

@@ -10,7 +10,7 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
 
-from promptlint.caching.witness import Witness
+from promptlint.caching.witness import Doubt, Witness
 from promptlint.config import Config
 from promptlint.prompt import Finding, Hole, Inventory, Kind, Origin, Repair, Request, Severity, Span, Step, Tokens
 
@@ -34,6 +34,7 @@ class Fault:
     notes: Sequence[str] = ()
     repair: Repair | None = None
     origin: Origin | None = None  # of the value at fault: one `format` call can place several
+    doubts: Sequence[Doubt] | None = None  # its claims that are not shown; by default, the request's
 
 
 RequestCheck = Callable[[Witness], Iterable[Fault]]
@@ -195,6 +196,7 @@ def _finding(found: Rule, fault: Fault) -> Finding:
         fault.tokens,
         (*fault.notes, *(fault.witness.caveats(fault.tokens) if fault.tokens else ())),
         _safe_repair(fault),
+        tuple(doubt.claim for doubt in (fault.witness.doubts if fault.doubts is None else fault.doubts)),
     )
 
 

@@ -41,4 +41,5 @@ def misplaced(witness: Witness, row: Row, loss: Loss, severity: Severity) -> Fau
         [Step(other.span, f"{other.origin.description} changes too") for other in others],
         loss.tokens,
         origin=hole.origin,
+        doubts=loss.doubts,
     )

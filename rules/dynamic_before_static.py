@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 
 from promptlint.caching.witness import FEWEST_BYTES_PER_TOKEN, WORTHWHILE_TOKENS, Witness
-from promptlint.caching.witness_layout import INSTRUCTIONS_SIZE, LABEL_SIZE, Slot
+from promptlint.caching.witness_layout import LABEL_SIZE
 from promptlint.prompt import Kind, Lifetime
 from promptlint.rule import Fault, rule
 
 from ._wording import misplaced
 
 SMALLEST_LOSS = 64  # tokens
-USUAL_BYTES_PER_TOKEN = 4
 
 
 @rule("dynamic-before-static", rank=60)
@@ -31,15 +30,5 @@ def check(witness: Witness) -> Iterator[Fault]:
         loss = witness.loss(row.start)
         least = SMALLEST_LOSS if each_request else WORTHWHILE_TOKENS
         if loss.gain >= least:
-            proven = hole.proven and each_request and not _rests_on_a_guess(witness, row.start)
+            proven = hole.proven and each_request
             yield misplaced(witness, row, loss, witness.severity(loss, proven=proven))
-
-
-def _rests_on_a_guess(witness: Witness, slot: Slot) -> bool:
-    """Whether a loss needs two guesses: that unseen instructions are long, and that an earlier value is stable."""
-    layout = witness.layout
-    if layout.history or slot.size_before < INSTRUCTIONS_SIZE or slot.size_after >= INSTRUCTIONS_SIZE:
-        return False
-    earlier = (each.hole for each in layout.slots if each.block is slot.block and each.position < slot.position)
-    is_short = layout.size % INSTRUCTIONS_SIZE / USUAL_BYTES_PER_TOKEN < witness.contract.lowest_minimum
-    return is_short and any((hole.origin.kind, hole.lifetime) == (Kind.UNKNOWN, Lifetime.UNKNOWN) for hole in earlier)

@@ -40,6 +40,7 @@ def check(witness: Witness) -> Iterator[Fault]:
             "the order is taken here",
             story(hole),
             tokens=loss.tokens,
+            doubts=loss.doubts,
             repair=Repair("sort", hole.span) if kind in (Kind.SET_ORDER, Kind.LISTING_ORDER) else None,
         )
 

@@ -1,4 +1,4 @@
-"""The outline and the lowering find positions by searching the text. Python's own parser says if they are right."""
+"""The outline and the lowering each find their own positions. Python's own parser says if they are right."""
 
 import ast
 import random
@@ -9,9 +9,8 @@ import pytest
 from msgspec import Struct
 from msgspec.structs import astuple
 
+from promptlint.index.module import Module, children
 from promptlint.source import ir
-from promptlint.source.module import Module
-from promptlint.source.outline import COMPOUND
 
 AWKWARD = {
     "tabs": "if a:\n\tif b:\n\t\tc = d\n\telse:\n\t\te()\nf()\n",
@@ -90,10 +89,7 @@ def is_made_up(name):
 
 def outlined(module, statements):
     """The line of each statement, with those inside it."""
-    return [
-        (module.position(each.start)[0], outlined(module, module.children(each)) if each.keyword in COMPOUND else [])
-        for each in statements
-    ]
+    return [(module.position(each.start)[0], outlined(module, children(each))) for each in statements]
 
 
 class Reference:
@@ -113,16 +109,13 @@ class Reference:
         return self.offset(node.lineno, node.col_offset), self.offset(node.end_lineno, node.end_col_offset)
 
     def outline(self, statements):
-        found, end = [], None
+        found = []
         for node in statements:
             if isinstance(node, ast.match_case):
                 found.append((node.pattern.lineno, self.outline(node.body)))
                 continue
-            between = self.text[end : self.place(node)[0]] if end else ""
-            if between.replace("\\\n", "").strip(" \t") != ";":  # what semicolons join is one statement
-                first = min(each.lineno for each in [node, *getattr(node, "decorator_list", ())])
-                found.append((first, [inner for block in self.blocks(node) for inner in self.outline(block)]))
-            end = self.place(node)[1]
+            first = min(each.lineno for each in [node, *getattr(node, "decorator_list", ())])
+            found.append((first, [inner for block in self.blocks(node) for inner in self.outline(block)]))
         return found
 
     def blocks(self, node):
@@ -136,7 +129,7 @@ class Reference:
     def leaves(self, node):
         """Names, literals and calls, but for those that the IR has no use for."""
         match node:
-            case ast.Raise() | ast.Assert() | ast.pattern():
+            case ast.Raise() | ast.Assert() | ast.pattern() | ast.Expr(value=ast.Constant(value=str() | bytes())):
                 return
             case ast.JoinedStr():
                 self.strings.append(node)

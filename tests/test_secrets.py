@@ -94,3 +94,19 @@ def test_what_a_pattern_removes_is_not_shown(project, redacted):
 def test_a_pattern_that_only_tidies_leaves_the_text_visible(project, pattern):
     files = {"config.yaml": "Be kind.\n\n\n\nBe brief."} | after_the_time(f're.sub(r"{pattern}", "", {READ})')
     assert "Be brief." in shown(project, files)
+
+
+TABLE = {"config.yaml": f"api_key: {SECRET}\nfast: gpt-4.1\nsupport: Be kind\n"}
+LOADED = 'settings = yaml.safe_load(open("config.yaml"))'
+NEVER_SENT = {
+    "an unknown key picks the model": TABLE | sending("str(datetime.now()) + RULES", LOADED, model="settings[key]"),
+    "an unknown key picks text": TABLE | sending('f"{settings[key]} {datetime.now()} {RULES}"', LOADED),
+    "a helper redacts it": CONFIG
+    | after_the_time(f"redact({READ})", 'def redact(text):\n    return re.sub(r"swordfish-\\w+", "***", text)'),
+}
+
+
+@pytest.mark.parametrize("files", NEVER_SENT.values(), ids=NEVER_SENT)
+def test_no_command_prints_what_may_never_be_sent(project, files):
+    printed = everything_printed(project, files)
+    assert "volatile-prefix" in printed and "swordfish" not in printed

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import dropwhile, takewhile
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -16,13 +17,21 @@ from promptlint.caching.table import contract_of
 from promptlint.caching.witness_layout import INSTRUCTIONS_SIZE, Layout, Row, Slot, has_unknown_length, is_fresh
 from promptlint.caching.witness_samples import Sampler, history_tokens, horizon_of, instruction_tokens, ttl_of
 from promptlint.config import Config
-from promptlint.prompt import Block, Lifetime, Marker, Part, Request, Rewrite, Severity, Text, Tokens
+from promptlint.prompt import Block, Grade, Hole, Kind, Lifetime, Marker, Part, Request, Rewrite, Severity, Text, Tokens
 
 WORTHWHILE_TOKENS = 256
 WORTHWHILE_SHARE = 0.1
 FEWEST_BYTES_PER_TOKEN = 2.5
 MOST_BYTES_PER_TOKEN = 7
+_HISTORY_FOLLOWS = "a conversation's history is taken to follow, though none is seen"
 SMALL_WINDOW = 8  # messages
+
+
+class Doubt(NamedTuple):
+    """A claim of a finding that the source does not show."""
+
+    grade: Grade
+    claim: str
 
 
 @dataclass(frozen=True)
@@ -33,6 +42,7 @@ class Loss:
     gain: int  # what its repair wins once every other fault is repaired
     static: int = 0  # the stable tokens that it strands, before the contract rounds them
     history: bool = False  # it strands the history too
+    doubts: tuple[Doubt, ...] = ()
 
 
 class Witness:
@@ -145,7 +155,7 @@ class Witness:
         achievable = max(best.read, now.read)
         tokens = Tokens(now.read, achievable, max(now.total, achievable), self._is_exact)
         if slot is None:
-            return Loss(tokens, tokens.lost)
+            return Loss(tokens, tokens.lost, doubts=self.doubts)
         alone = self.repaired(horizon, until=slot.position)
         history = bool(self.layout.history) and horizon is not Lifetime.SESSION
         static = best.shared - alone.shared - (history_tokens(self.contract) if history else 0)
@@ -154,14 +164,57 @@ class Witness:
             # The system text may well come before the tools, so only the rest of the tools is surely lost.
             tools = sum(len(block.parts) for block in self.layout.head if block.section == "tools")
             gain = min(gain, self.repaired(horizon, until=tools).shared - alone.shared)
-        return Loss(tokens, gain, max(static, 0), history)
+        doubts = (
+            *self._about_the_value(slot.hole),
+            *self._about_the_text(),
+            *self._about_the_rest(slot, static, history),
+        )
+        return Loss(tokens, gain, max(static, 0), history, doubts)
+
+    @property
+    def doubts(self) -> tuple[Doubt, ...]:
+        """Those of a finding about the request as a whole."""
+        history = self.layout.history
+        return (
+            *self._about_the_text(),
+            *([Doubt(history.grade, _HISTORY_FOLLOWS)] if history and history.grade else []),
+        )
+
+    def _about_the_value(self, hole: Hole) -> Iterator[Doubt]:
+        if hole.grade is not Grade.SHOWN:
+            yield Doubt(hole.grade, f"only its name says that {hole.origin.description} changes")
+
+    def _about_the_text(self) -> Iterator[Doubt]:
+        if self.request.grade is not Grade.SHOWN:
+            yield Doubt(self.request.grade, "only its wording or its name says that this text is sent to a model")
+
+    def _about_the_rest(self, slot: Slot, static: int, strands_history: bool) -> Iterator[Doubt]:
+        """Whether what follows a value is worth caching: by its counted text, else by the best that may be there."""
+        history, unmeasured = self.layout.history, instruction_tokens(self.contract)
+        counted = static - unmeasured * (slot.size_after // INSTRUCTIONS_SIZE)
+        in_all = self.repaired(horizon_of(slot.hole)).shared - unmeasured * (self.layout.size // INSTRUCTIONS_SIZE)
+        in_all -= history_tokens(self.contract) * strands_history
+        if counted >= WORTHWHILE_TOKENS and self.encoder.range(in_all)[0] >= self.contract.lowest_minimum:
+            return
+        if history and strands_history:
+            yield from [Doubt(history.grade, _HISTORY_FOLLOWS)] if history.grade else []
+        elif self.layout.size >= INSTRUCTIONS_SIZE:
+            # Data is mostly put after the long text on purpose, and what closes a prompt is mostly one sentence.
+            is_after_data = slot.hole.origin.kind is Kind.DATA and counted < WORTHWHILE_TOKENS
+            yield Doubt(
+                Grade.ASSUMED if is_after_data else Grade.SUGGESTED,
+                "instructions that can't be seen are taken to be long",
+            )
 
     def severity(self, loss: Loss, *, proven: bool = True) -> Severity:
         """A warning needs a loss that is large, that repeats, and that the source shows."""
         is_large = loss.gain >= max(WORTHWHILE_TOKENS, loss.tokens.total * WORTHWHILE_SHARE)
         # An estimated count must clear the minimum at the low end of its range.
         is_cacheable = self.encoder.range(loss.tokens.achievable)[0] >= self.contract.lowest_minimum
-        return "warning" if is_large and is_cacheable and proven and not self.request.sends_once else "info"
+        is_backed = sum(doubt.grade for doubt in loss.doubts) <= Grade.SUGGESTED  # one suggested claim at most
+        return (
+            "warning" if is_large and is_cacheable and is_backed and proven and not self.request.sends_once else "info"
+        )
 
     def caveats(self, tokens: Tokens) -> Iterator[str]:
         """What the token counts rest on."""

@@ -1,7 +1,7 @@
 """Finds every request of a project.
 
-Evaluation starts at each function whose text may send or build a prompt. Where what is sent depends on the
-function's arguments, the next wave evaluates its callers.
+Evaluation starts at each function that holds a prompt, or sends one. Where a verdict rests on what a function is
+given, or it returns a prompt, the call graph leads on to its callers.
 """
 
 import gc
@@ -10,17 +10,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from promptlint.config import Config
-from promptlint.driver.outcome import Outcome, Root, best_views
+from promptlint.driver.outcome import Outcome, Root, Task, adds_something, best_views
 from promptlint.driver.run import Run
-from promptlint.driver.store import Store, Task
-from promptlint.interpreter import Role
+from promptlint.driver.store import Store
 from promptlint.prompt import FileError, Inventory
 from promptlint.source.files import ProjectFiles
-
-Wrappers = dict[str, Role]
-MAX_WAVES = 5
-_WAVES_FOR_EVIDENCE = 2  # how far out we go for a prompt that is already seen, to learn more about its values
-_MARKERS = (b"cache_control", b"cachePoint", b"prompt_cache_breakpoint")
 
 
 def find_requests(
@@ -31,43 +25,40 @@ def find_requests(
     workers: int | None = None,
     on_progress: Callable[[int, int], None] | None = None,
 ) -> Inventory:
-    with _deep_and_unswept():
-        run = Run(files, config, Store(files.root, config) if use_cache else None, workers)
-        wrappers = {Root(path, start): Wrappers() for path, scan in run.scans.items() for start in scan.roots}
+    with _deep_and_unswept(), Run(files, config, Store(files.root, config) if use_cache else None, workers) as run:
+        tasks = {root: Task(root) for root in run.starts()}
         outcomes: dict[Root, Outcome] = {}
-        todo = set(wrappers)
-        with run:
-            for wave in range(MAX_WAVES):
-                tasks = [Task(root, tuple(sorted(wrappers[root].items()))) for root in sorted(todo)]
-                for task, outcome in run.evaluate(tasks):
-                    outcomes[task.root] = outcome
-                    if on_progress:
-                        on_progress(len(outcomes), len(wrappers))
-                todo = _next_wave(tasks, outcomes, wrappers, wave < _WAVES_FOR_EVIDENCE)
+        todo, senders = set(tasks), set[Root]()
+        while todo:
+            # Callees go before their callers, and new functions before those that have a new lead.
+            now = sorted((todo & senders) - outcomes.keys() or todo - outcomes.keys() or todo)
+            for task, outcome in run.evaluate([tasks[root] for root in now]):
+                outcomes[task.root] = outcome
+                senders.update(outcome.senders)
+                if on_progress:
+                    on_progress(len(outcomes), len(tasks))
+            todo = todo.difference(now) | _follow_leads(now, tasks, outcomes)
         errors = {path: scan.problem for path, scan in run.scans.items() if scan.problem}
         for path, _, message in sorted(error for outcome in outcomes.values() for error in outcome.errors):
             errors.setdefault(path, message)
-        sets_markers = any(marker in scan.vocabulary for scan in run.scans.values() for marker in _MARKERS)
+        sets_markers = any(outcome.sets_markers for outcome in outcomes.values())
         return Inventory(best_views(outcomes), tuple(FileError(*each) for each in sorted(errors.items())), sets_markers)
 
 
-def _next_wave(
-    tasks: list[Task], outcomes: dict[Root, Outcome], wrappers: dict[Root, Wrappers], for_evidence: bool
-) -> set[Root]:
-    """The callers that have not yet been evaluated through the function they call."""
-    todo, before = set(), dict(wrappers)
-    for task in tasks:
-        outcome = outcomes[task.root]
-        for caller in outcome.callers if outcome.passes_on or for_evidence else ():
-            seen = outcomes.get(caller, Outcome())
-            is_followed = task.root in (seen.followed if outcome.role != "builds" else seen.entered)
-            if not is_followed and outcome.name not in before.get(caller, ()):
-                wrappers[caller] = {
-                    **wrappers.get(caller, {}),
-                    **dict(task.wrappers),
-                    outcome.name: outcome.role if for_evidence else "relays",
-                }
-                todo.add(caller)
+def _follow_leads(done: list[Root], tasks: dict[Root, Task], outcomes: dict[Root, Outcome]) -> set[Root]:
+    """Add to the tasks what these outcomes lead to. A call that its function already follows is nothing new."""
+    todo, before = set(), dict(tasks)
+    for source in done:
+        for lead, *inner in outcomes[source].routes:
+            task, seen = tasks.get(lead.root, Task(lead.root)), outcomes.get(lead.root)
+            is_new = seen is None or (lead.end not in seen.followed if lead.keys else source not in seen.entered)
+            if seen is None or (is_new and lead.end and lead not in task.leads):
+                leads, through = {*task.leads, lead, *inner}, set(task.through)
+                if source.start >= 0 and (not lead.keys or before[source].through or adds_something(outcomes[source])):
+                    leads.update(before[source].leads)
+                    through.update([source, *before[source].through, *(each.root for each in inner)])
+                tasks[lead.root] = Task(lead.root, tuple(sorted(leads)), tuple(sorted(through)))
+                todo.add(lead.root)
     return todo
 
 

@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from promptlint.interpreter import Role
 from promptlint.prompt import Hole, Kind, Lifetime, Request, Span, Text
 
+TOP_LEVEL, WHOLE_FILE = -1, -2  # as a root's start: a file's own statements, and the search for its roots
+TEMPLATE_SUFFIXES = (".j2", ".jinja", ".jinja2")
 _HISTORY = Span("\uffff", 0, 0, 0, 0)
+_OWN_TEXT = 400  # characters
 _TELLING_TEXT = 12  # characters
 
 
@@ -17,7 +19,24 @@ class Root(NamedTuple):
     """A function at which evaluation starts."""
 
     path: str
-    start: int  # -1 for the module's top level
+    start: int
+
+
+class Lead(NamedTuple):
+    """A reason to evaluate a function: a place in it that gives a prompt, or a call whose arguments are sent."""
+
+    root: Root
+    end: int = 0  # of that expression; 0 where the function shows its prompt by itself
+    keys: tuple[str, ...] = ()  # the positions and keywords of those arguments
+
+
+Route = tuple[Lead, ...]  # from the function to evaluate, through those that only pass an argument on
+
+
+class Task(Struct, frozen=True, array_like=True):
+    root: Root
+    leads: tuple[Lead, ...] = ()
+    through: tuple[Root, ...] = ()  # the functions whose requests it is evaluated for
 
 
 class Found(Struct, frozen=True, array_like=True):
@@ -27,13 +46,21 @@ class Found(Struct, frozen=True, array_like=True):
 
 class Outcome(Struct, frozen=True, array_like=True):
     found: tuple[Found, ...] = ()
-    name: str = ""  # what callers call it
-    role: Role = "builds"
-    passes_on: bool = False  # a whole message is one of its parameters
-    callers: tuple[Root, ...] = ()  # empty where they could tell us nothing more
+    routes: tuple[Route, ...] = ()
     entered: tuple[Root, ...] = ()
-    followed: tuple[Root, ...] = ()  # of those, the ones whose requests were looked for
+    followed: tuple[int, ...] = ()  # the ends of the calls that are given a prompt
     errors: tuple[tuple[str, int, str], ...] = ()  # statements that could not be parsed: path, offset, message
+    senders: tuple[Root, ...] = ()  # of a file: the functions that call an SDK
+    sets_markers: bool = False
+
+
+def adds_something(outcome: Outcome) -> bool:
+    """Whether a function puts more in its requests than it is given."""
+    blocks = [block for each in outcome.found for block in each.request.blocks]
+    parts = [part for block in blocks if block.section != "tools" for part in block.parts]
+    size = sum(len(part.text) for part in parts if isinstance(part, Text))
+    has_own_value = any(isinstance(part, Hole) and (part.origin.kind.is_generated or not part.proven) for part in parts)
+    return size >= _OWN_TEXT or has_own_value or any(block.rewrites for block in blocks)
 
 
 def best_views(outcomes: Mapping[Root, Outcome]) -> tuple[Request, ...]:

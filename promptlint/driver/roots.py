@@ -1,101 +1,114 @@
-"""Evaluates one function, on its own, and says whose callers to look at next."""
+"""Evaluates one function on its own, and says which of its callers have more to show."""
 
 import os
-import re
+from collections import defaultdict
 from collections.abc import Iterator
 
 from promptlint.config import Config
-from promptlint.driver.outcome import Found, Outcome, Root
-from promptlint.interpreter import Role, classes, entry
-from promptlint.interpreter.state import FUEL, OUT_OF_STEPS, STEPS, Exhausted, Interpreter
+from promptlint.driver import starts
+from promptlint.driver.callers import routes_to
+from promptlint.driver.outcome import TOP_LEVEL, WHOLE_FILE, Found, Outcome, Root, Route, Task
+from promptlint.index.effects import Effects
+from promptlint.index.graph import CallGraph
+from promptlint.index.module import Module
+from promptlint.index.outline import Statement
+from promptlint.index.project import Project
+from promptlint.index.results import Results
+from promptlint.index.sending import Sending
+from promptlint.index.slicing import Aim, Slicer
+from promptlint.index.symbols import Resolver
+from promptlint.interpreter import entry
+from promptlint.interpreter.models.templates import render_jinja
+from promptlint.interpreter.state import OVER_THE_LIMIT, Exhausted, Interpreter
+from promptlint.interpreter.values import Const, Unknown
+from promptlint.prompt import Lifetime
+from promptlint.requests.client import all_clients
 from promptlint.requests.recorder import Recorder
 from promptlint.requests.triggers import Triggers
 from promptlint.requests.visibility import opaque
 from promptlint.source import ir
-from promptlint.source.module import Module
-from promptlint.source.project import Project
 from promptlint.source.site import Site
 
-MAX_CALLERS = 200
-_CALLERS_OF_A_BUILDER = 3  # they mostly send the same prompt, and only show where to
-_FEW_DEFINITIONS = 3
+
+def index_of(project: Project, triggers: Triggers) -> Slicer:
+    packages = frozenset(package for client in all_clients() for package in client.packages)
+    return Slicer(Sending(Effects(CallGraph(Resolver(project, packages))), triggers))
 
 
-def root_at(module: Module, offset: int) -> Root:
-    definition = module.outermost_function(offset)
-    return Root(module.path, definition.start if definition else -1)
-
-
-def evaluate(project: Project, config: Config, triggers: Triggers, root: Root, wrappers: dict[str, Role]) -> Outcome:
-    module = project.module(root.path)
-    assert module is not None
-    definition = module.outermost_function(root.start) if root.start >= 0 else None
+def evaluate(index: Slicer, config: Config, triggers: Triggers, task: Task) -> Outcome:
+    root, project = task.root, index.project
+    if root.start == WHOLE_FILE:
+        return starts.in_file(index.graph, triggers, root.path)
+    module = project.module(root.path) or Module(root.path, "", project.files.locate)
+    definition, aims = _definition(project, root), _aims(task)
     recorder = Recorder(config, triggers)
-    vm = Interpreter(project, recorder, module, wrappers)
+    vm = Interpreter(index, recorder, module, {_definition(project, each): aims[each] for each in task.through})
     lost = ""
     try:
-        entry.run_root(vm, module, definition)
+        if not module.text:
+            _render_alone(vm, root.path)
+        entry.run_root(vm, module, definition, aims[root])
         recorder.finish(vm)
     except (Exhausted, RecursionError):
-        lost = OUT_OF_STEPS
+        lost = OVER_THE_LIMIT
     except Exception as error:
         if os.environ.get("PROMPTLINT_DEBUG"):
             raise
         lost = f"promptlint failed on this function ({type(error).__name__}), please report that"
-    seen = [each for each, _ in recorder.found]
     found = {each.request: Found(each.request, tuple(map(_root_of, through))) for each, through in recorder.found}
-    for at in triggers.sends_at(module) if lost else ():
-        request = opaque(Site(module, at, at + 1), lost)
-        if root_at(module, at) == root and all(each.span.line != request.span.line for each in found):
-            found[request] = Found(request, ())
-    passes_on = recorder.relays or any(each.passes_on and not each.request.assumed for each in seen)
-    sends = recorder.relays or not all(each.request.assumed for each in seen)
-    has_open_values = any(each.needs_callers for each in seen)
-    is_open = recorder.returns_prompt or has_open_values
-    role: Role = "builds" if recorder.returns_prompt or not sends else "sends" if is_open else "relays"
-    vm.fuel, vm.steps = FUEL, STEPS
-    callers = sorted(set(_callers(vm, module, definition))) if definition and (passes_on or is_open) else []
-    entered = tuple(sorted({_root_of(each) for each in vm.entered}))
-    name = _called_as(module, definition)
+    if lost:
+        own = [at for at in triggers.sends_at(module) if starts.root_at(module, at) == root]
+        for at in own or [max(root.start, 0)]:
+            request = opaque(Site(module, at, at + 1), lost)
+            if all(each.span.line != request.span.line for each in found):
+                found[request] = Found(request, ())
+    plan = index.plan(module, definition, aims[root])
     return Outcome(
         tuple(found.values()),
-        name,
-        role,
-        passes_on,
-        tuple(callers[: _CALLERS_OF_A_BUILDER if role == "builds" else MAX_CALLERS]),
-        entered,
-        tuple(sorted(_root_of(each) for each in vm.followed if each)),
+        tuple(dict.fromkeys(_routes(vm.results, definition, recorder) if definition else ())),
+        tuple(sorted({_root_of(each) for each in vm.entered})),
+        tuple(end for end, focus in plan.calls.items() if focus.carried),
         tuple(sorted(project.syntax_errors)),
     )
+
+
+def _definition(project: Project, root: Root) -> Statement | None:
+    module = project.module(root.path)
+    return module.outermost_function(root.start) if module and root.start != TOP_LEVEL else None
+
+
+def _aims(task: Task) -> dict[Root, Aim]:
+    aims: dict[Root, Aim] = defaultdict(lambda: Aim(is_root=True))
+    for root, end, keys in task.leads:
+        if end:
+            lead = (end, tuple(int(key) if key.isdecimal() else key for key in keys))
+            aims[root] = aims[root]._replace(leads=(*aims[root].leads, lead))
+    return aims
+
+
+def _render_alone(vm: Interpreter, path: str) -> None:
+    """A template, with whatever values its unknown user gives it."""
+    document = vm.project.document(path)
+    assert document is not None
+    whole = Site(document, 0, len(document.text))
+    vm.watcher.built(vm, render_jinja(vm, Const(document.text, whole), Unknown("", whole), whole), Site(document, 0, 1))
 
 
 def _root_of(function: ir.Stmt) -> Root:
     return Root(function.file.path, function.start)
 
 
-def _called_as(module: Module, function: ir.Unparsed | None) -> str:
-    if function and function.name == "__init__":
-        return module.definitions_at(function.start)[0].name
-    return function.name if function else ""
-
-
-def _callers(vm: Interpreter, module: Module, function: ir.Unparsed) -> Iterator[Root]:
-    """The functions whose text may call this one. Evaluating them shows whether they do."""
-    project, name, around = vm.project, _called_as(module, function), module.definitions_at(function.start)
-    is_method = len(around) > 1 and name == function.name
-    pattern = (
-        rf"\.{name}\b(?! *=[^=])" if is_method else rf"{name}\b(?<!\w{name})(?<!def {name})(?<!class {name})(?! *=[^=])"
+def _routes(results: Results, function: Statement, recorder: Recorder) -> Iterator[Route]:
+    holes = (hole for each, _ in recorder.found for hole in each.request.holes())
+    is_at_stake = any(
+        each.origin.kind.is_generated or each.origin.kind.is_order or each.lifetime is Lifetime.REQUEST
+        for each in holes
     )
-    related: set[str] | None = None
-    if not is_method:
-        related = {module.path, *project.paths_with(name, rf"import[^\n(]*(?:\([^)]*)?\b{name}\b|\.{name}\b")}
-    elif len(project.paths_with(name, rf"def {name}\(")) > _FEW_DEFINITIONS or not classes.is_distinctive(name):
-        family = classes.own_classes(vm, classes.class_at(vm, module, around[-2]))
-        related = {path for cls in family for path in project.paths_with(cls.definition.name)}
-    for path in project.paths_with(name, pattern):
-        if (related is None or path in related) and (caller := project.module(path)):
-            for found in caller.search(re.compile(pattern)):
-                root = root_at(caller, found.start())
-                is_call = caller.mask[found.end() : found.end() + 1] == "(" or root.start >= 0
-                if root != _root_of(function) and is_call:
-                    yield root
+    has_parameters = any(each.early_parameters or each.open_parameters for each, _ in recorder.found)
+    if recorder.returns_prompt and (is_at_stake or has_parameters or results.is_small(function, Aim(result=True))):
+        yield from ((starts.lead_to(each),) for each in results.graph.callers(function))
+    own = {each.name for each in function.parameters}
+    wanted = own.intersection(name for each, _ in recorder.found for name in each.open_parameters)
+    early = own.intersection(name for each, _ in recorder.found for name in each.early_parameters)
+    if wanted or early:
+        yield from routes_to(results, function, wanted, early)

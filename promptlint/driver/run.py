@@ -1,6 +1,7 @@
 """Does the work of one survey, and takes from the cache whatever still holds."""
 
 import gc
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import cached_property, partial
@@ -10,16 +11,19 @@ import msgspec
 
 from promptlint.config import Config
 from promptlint.driver import workers
-from promptlint.driver.outcome import Outcome
-from promptlint.driver.store import Result, Scan, Store, Stored, Task, digest
+from promptlint.driver.outcome import TEMPLATE_SUFFIXES, WHOLE_FILE, Outcome, Root, Task
+from promptlint.driver.store import Result, Scan, Store, Stored, digest
+from promptlint.index.module import Module
+from promptlint.index.project import Answer, Project, Question
+from promptlint.prompt import MARKERS
 from promptlint.source.files import ProjectFiles, Unreadable
-from promptlint.source.module import Module
-from promptlint.source.project import Answer, Project, Question
 
 if TYPE_CHECKING:
+    from promptlint.index.slicing import Slicer
     from promptlint.requests.triggers import Triggers
 
 Evaluated = tuple[bytes, list[tuple[Question, Answer]]]
+_PROMPT_FILE = re.compile(r"(?:prompt|instruction).*\.(?:md|txt|tmpl)$|\.prompt$", re.I)
 _CHARACTERS_FOR_WORKERS = 3_000_000
 _TASKS_FOR_WORKERS = 12
 
@@ -75,6 +79,15 @@ class Run:
             ]
             self._store.save(Stored(self.scans, list(numbers), results))
 
+    def starts(self) -> list[Root]:
+        """The files to search for roots. Wording alone counts only in a project that has requests."""
+        if not any(scan.has_requests for scan in self.scans.values()):
+            return []
+        modules = [path for path, scan in self.scans.items() if scan.has_requests or scan.has_instructions]
+        others = (path for path in self._files.others if not self._files.skips(path))
+        texts = [path for path in others if path.endswith(TEMPLATE_SUFFIXES) or _PROMPT_FILE.search(path)]
+        return [Root(path, WHOLE_FILE) for path in (*modules, *texts)]
+
     def evaluate(self, tasks: list[Task]) -> Iterator[tuple[Task, Outcome]]:
         fresh = [task for task in tasks if task not in self._reusable]
         self._has_news = self._has_news or bool(fresh)
@@ -96,13 +109,17 @@ class Run:
 
         return Triggers(self._config)
 
+    @cached_property
+    def _index(self) -> "Slicer":
+        from promptlint.driver.roots import index_of
+
+        return index_of(self._project, self._triggers)
+
     def _evaluate(self, task: Task) -> Evaluated:
         from promptlint.driver import roots
 
         self._project.forget_questions()
-        outcome = _on_a_roomy_stack(
-            partial(roots.evaluate, self._project, self._config, self._triggers, task.root, dict(task.wrappers))
-        )
+        outcome = _on_a_roomy_stack(partial(roots.evaluate, self._index, self._config, self._triggers, task))
         gc.collect(0)
         return msgspec.msgpack.encode(outcome), self._project.answers_given() if self._store else []
 
@@ -126,9 +143,9 @@ class Run:
             module = Module(path, self._texts[path], self._files.locate)
             if problem := module.screen():
                 return Scan(scans[path].digest, problem=problem)
-            functions = (module.outermost_function(at) for at in triggers.seeds(module))
+            has_requests = triggers.may_have_requests(module) or any(each in module.text for each in MARKERS)
             return Scan(
-                scans[path].digest, module.vocabulary, None, tuple({each.start if each else -1 for each in functions})
+                scans[path].digest, module.vocabulary, None, has_requests, triggers.may_have_instructions(module)
             )
 
         with workers.pool(scan, self._workers if is_much else 1) as each_of:

@@ -14,9 +14,8 @@ from msgspec import Struct
 import promptlint
 from promptlint.atomic import write_atomically
 from promptlint.config import Config
-from promptlint.driver.outcome import Root
-from promptlint.interpreter import Role
-from promptlint.source.project import Answer, Question
+from promptlint.driver.outcome import Task
+from promptlint.index.project import Answer, Question
 
 _DIGEST_SIZE = 20
 
@@ -27,12 +26,8 @@ class Scan(Struct, frozen=True, array_like=True):
     digest: bytes
     vocabulary: bytes = b""
     problem: str | None = None
-    roots: tuple[int, ...] = ()
-
-
-class Task(Struct, frozen=True, array_like=True):
-    root: Root
-    wrappers: tuple[tuple[str, Role], ...]  # the functions that are known to deal with a prompt
+    has_requests: bool = False
+    has_instructions: bool = False
 
 
 class Result(Struct, frozen=True, array_like=True):
@@ -56,7 +51,7 @@ class Store:
         folder = Path(os.environ.get("PROMPTLINT_CACHE_DIR") or _user_folder()).resolve()
         self._file = None if folder.is_relative_to(root) else folder / f"{digest(os.fsencode(root)).hex()}.cache"
         settings = (config.model, config.per_file_models, config.senders, config.lifetimes, config.samples)
-        self._key = digest(repr((settings, _own_code())).encode(errors="replace"))
+        self._key = digest(repr((settings, os.environ.get("PROMPTLINT_LIMIT"), _own_code())).encode(errors="replace"))
 
     def load(self) -> Stored:
         with contextlib.suppress(OSError, ValueError):
@@ -83,5 +78,10 @@ def _user_folder() -> Path:
 def _own_code() -> list[tuple[str, int, int]]:
     """Stands for promptlint's version, also where it is installed from a checkout that changes."""
     folders = os.walk(promptlint.__path__[0])
-    paths = sorted(os.path.join(folder, name) for folder, _, names in folders for name in names if name.endswith(".py"))
+    paths = sorted(
+        os.path.join(folder, name)
+        for folder, _, names in folders
+        for name in names
+        if name.endswith((".py", "hints.toml"))
+    )
     return [(path, (status := os.stat(path)).st_size, status.st_mtime_ns) for path in paths]

@@ -1,6 +1,1 @@
-"""Symbolic evaluation of the IR, across functions and files."""
-
-from typing import Literal
-
-# What a function does with its arguments: sends them as they are, puts them in a prompt that it sends, or returns one.
-Role = Literal["relays", "sends", "builds"]
+"""Python's semantics over symbolic values, across functions and files. It reads the IR and the index."""

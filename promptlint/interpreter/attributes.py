@@ -1,9 +1,13 @@
 """Reading and writing attributes."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from promptlint.index.module import children, module_of
+from promptlint.index.outline import Statement
+from promptlint.index.slicing import Focus
 from promptlint.interpreter import classes, functions, instances
 from promptlint.interpreter.logic import overwrite
 from promptlint.interpreter.models import paths
@@ -11,10 +15,12 @@ from promptlint.interpreter.scopes import module_member
 from promptlint.interpreter.text import is_text
 from promptlint.interpreter.values import (
     MISSING,
+    NONE,
     Arguments,
     ClassValue,
     Closure,
     Const,
+    Deferred,
     Instance,
     Items,
     Method,
@@ -24,6 +30,7 @@ from promptlint.interpreter.values import (
     Unknown,
     Value,
 )
+from promptlint.source import ir
 from promptlint.source.site import Site
 
 if TYPE_CHECKING:
@@ -58,6 +65,8 @@ def _read(vm: "Interpreter", owner: Value, name: str, site: Site) -> Value:
         case ClassValue():
             if name in ("__name__", "__qualname__"):
                 return Const(owner.definition.name, site)
+            if name == "__doc__":
+                return docstring_of(owner.definition)
             found = classes.member(vm, owner, name)
             if not found and name in ("model_validate", "parse_obj"):
                 return Method(owner, name)
@@ -71,6 +80,8 @@ def _read(vm: "Interpreter", owner: Value, name: str, site: Site) -> Value:
             return owner  # a member of an enum stands for its value
         case Const(value=None):
             return MISSING
+        case Closure(definition=Statement() as definition) if name == "__doc__":
+            return docstring_of(definition)
         case Closure() if name == "__name__":
             return Const(owner.definition.name, site)
     is_method = isinstance(owner, Items | Table) or (is_text(owner) and (hasattr(str, name) or name == "decode"))
@@ -79,6 +90,14 @@ def _read(vm: "Interpreter", owner: Value, name: str, site: Site) -> Value:
     ):
         return Method(owner, name)
     return Unknown(name, site, (owner,))
+
+
+def docstring_of(definition: Statement) -> Const:
+    first = next(iter(children(definition)), None)
+    match module_of(first).lower(first) if first and first.keyword == "pass" else None:
+        case ir.Evaluate(value=ir.Literal(value=str(text)) as literal):
+            return Const(text, literal)
+    return NONE
 
 
 def unknown_attribute(owner: Unknown, name: str, site: Site) -> Value:
@@ -92,13 +111,42 @@ def _read_typed(vm: "Interpreter", owner: Unknown, name: str, site: Site) -> Val
     return unknown_attribute(owner, name, site) if instance is owner else _read(vm, instance, name, site)
 
 
+def _calls_due(vm: "Interpreter", instance: Instance, name: str) -> list[Deferred]:
+    """The earlier calls that change this attribute, and have not been made yet."""
+    now, since = vm.now(), instance.written.get(name, ())
+    waiting = (*instance.deferred_calls.get(name, ()), *instance.deferred_calls.get("", ()))
+    return [call for call, inner in waiting if not inner and call.value is None and since < call.moment < now]
+
+
 def _read_instance(vm: "Interpreter", instance: Instance, name: str, site: Site) -> Value:
+    if instance.deferred_calls and (due := _calls_due(vm, instance, name)):
+
+        def after_them() -> Value:
+            for call in due:
+                vm.resolve(call)
+            return _read_instance(vm, instance, name, site)
+
+        return vm.defer(name, site, after_them)
+    value = _read_as_it_is(vm, instance, name, site)
+    if waiting := [each for each in instance.deferred_calls.get(name, ()) if each[1] and each[0].value is None]:
+        return vm.later(value, name, site, partial(_waiting_for, waiting))
+    return value
+
+
+def _waiting_for(calls: list[tuple[Deferred, str]], value: Value) -> Value:
+    for call, field in calls if isinstance(value, Instance) else ():
+        assert isinstance(value, Instance)
+        value.deferred_calls.setdefault(field, {})[call, ""] = None
+    return value
+
+
+def _read_as_it_is(vm: "Interpreter", instance: Instance, name: str, site: Site) -> Value:
     if instance.unknown is None and name not in instance.settled and _outlives_this_round(vm, instance):
-        instance.settled.add(name)
-        if instances.is_changed_by_methods(vm, instance, name):
-            instance.attributes[name] = instances.as_methods_leave_it(
-                vm, instance, name, _read_instance(vm, instance, name, site)
-            )
+        instances.leave_to_methods(vm, instance, name, site)
+    # Deferred work sees the object as it was when the program got there.
+    versions = instance.overwritten.get(name, ())
+    if earlier := next((value for until, value in versions if instance.moment < vm.now() < until), None):
+        return earlier
     if name in instance.attributes:
         return instance.attributes[name]
     if instance.behind and name not in instance.settled and name in instance.behind.attributes:
@@ -107,7 +155,7 @@ def _read_instance(vm: "Interpreter", instance: Instance, name: str, site: Site)
         return instance.cls
     inputs = [instance.unknown] if instance.unknown else []
     value = vm.defer(name, site, lambda: _look_up(vm, instance, name, site), inputs)
-    if name not in instance.cls.members.bindings and not instance.behind and site.file.text.startswith("[", site.end):
+    if name not in instance.cls.members.bindings and not instance.behind and instances.is_filled(vm, instance, name):
         # A dict that is filled by key must be the same one when it is read again.
         return vm.memo.setdefault(("read", instance, name), value)
     return value
@@ -136,7 +184,7 @@ def _initial(vm: "Interpreter", instance: Instance, name: str, site: Site) -> Va
         return value
     if name in classes.RECORD_METHODS:
         return Method(instance, name)
-    if instance.unknown and (others := classes.overriders(vm, instance.cls, name, is_abstract=False)):
+    if instance.unknown and (others := classes.overriders(vm, instance.cls, name)):
         return classes.one_of(
             vm, instance, [read(vm, replace(instance, cls=cls, attributes={}), name, site) for cls in others]
         )
@@ -145,7 +193,7 @@ def _initial(vm: "Interpreter", instance: Instance, name: str, site: Site) -> Va
 
 def _dispatch(vm: "Interpreter", instance: Instance, name: str, method: Closure, site: Site) -> Value:
     """A method of an instance, which may really be of a subclass."""
-    is_abstract = functions.is_abstract(method)
+    is_abstract = functions.has_no_body(method)
     others = classes.overriders(vm, instance.cls, name, is_abstract) if instance.unknown else []
     options = []
     for cls in others:
@@ -161,20 +209,17 @@ def _dispatch(vm: "Interpreter", instance: Instance, name: str, method: Closure,
 def bind(vm: "Interpreter", member: Value, receiver: Instance | ClassValue, site: Site) -> Value:
     if not isinstance(member, Closure):
         return member
-    decorators = functions.decorators_of(member.definition)
-    if "staticmethod" in decorators:
-        return member
-    if "classmethod" in decorators:
+    is_decorated = partial(functions.is_decorated, member.definition)
+    if is_decorated("classmethod"):
         return replace(member, receiver=receiver.cls if isinstance(receiver, Instance) else receiver)
-    if not isinstance(receiver, Instance):
+    if is_decorated("staticmethod") or not isinstance(receiver, Instance):
         return member
     bound = replace(member, receiver=receiver)
-    if "property" not in decorators:
+    if not is_decorated("property", "cached_property"):
         return bound
-    context = vm.context.capped(instances.lifetime_of(vm, receiver)) if "cached" in decorators else vm.context
-    return vm.defer(
-        member.definition.name, site, lambda: vm.quietly(context, lambda: vm.invoke(bound, Arguments(site)))
-    )
+    context = vm.context.capped(instances.lifetime_of(vm, receiver)) if is_decorated("cached_property") else vm.context
+    given = Arguments(site, focus=Focus())
+    return vm.defer(member.definition.name, site, lambda: vm.quietly(context, lambda: vm.invoke(bound, given)))
 
 
 def write(vm: "Interpreter", owner: Value, name: str, value: Value, site: Site) -> None:
@@ -188,8 +233,17 @@ def write(vm: "Interpreter", owner: Value, name: str, value: Value, site: Site) 
     elif isinstance(owner, Table):
         owner.entries[name] = overwrite(vm, owner.entries.get(name, MISSING), value, vm.context.since(owner.born))
     elif isinstance(owner, Instance):
+        now = vm.now()
+        if now < owner.written.get(name, now):
+            return  # a deferred call, whose value has been replaced since
         entries = vm.context.since(owner.born)
         is_being_made = owner.behind or any(call.function.name == "__init__" for call in vm.context.calls[-1:])
         if entries and not (is_being_made and name not in owner.attributes):
             value = overwrite(vm, _read(vm, owner, name, site), value, entries)
+        if name in owner.attributes and not is_being_made:
+            owner.overwritten = owner.overwritten | {
+                name: [*owner.overwritten.get(name, ()), (now, owner.attributes[name])]
+            }
         owner.attributes[name] = value
+        if _calls_due(vm, owner, name):
+            owner.written = owner.written | {name: now}

@@ -1,22 +1,21 @@
 """Calls: their arguments, and what each kind of callee does with them."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from promptlint.interpreter import classes, container_methods, containers, following, loops, strings
+from promptlint.index.slicing import Focus
+from promptlint.interpreter import classes, container_methods, containers, functions, loops, strings
 from promptlint.interpreter.models import model_for
-from promptlint.interpreter.names import is_bystander
 from promptlint.interpreter.text import join
 from promptlint.interpreter.values import (
     MISSING,
     NONE,
     Arguments,
-    Choice,
     ClassValue,
     Closure,
     Const,
-    Deferred,
     Instance,
     Item,
     Items,
@@ -66,46 +65,38 @@ def expand(vm: "Interpreter", arguments: Arguments) -> Arguments:
 
 
 def evaluate(vm: "Interpreter", node: ir.Call, for_effect: bool = False) -> Value:
+    """A call is made at once if it may send a prompt, or changes something that is needed. All others are deferred."""
     receiver = vm.evaluate(node.callee.owner) if isinstance(node.callee, ir.Attribute) else None
     name = getattr(node.callee, "name", "")
     callee = vm.attribute(receiver, name, node.callee) if receiver else vm.evaluate(node.callee)
-    arguments = collect(vm, node)
-    if vm.probes and (key := (node.file.path, node.callee.end)) in vm.probes:
+    arguments, plan = collect(vm, node), vm.frame.plan
+    focus = arguments.focus = plan.calls.get(node.end, Focus()) if plan else None if for_effect else Focus()
+    if vm.probes and (key := (node.file.path, node.end)) in vm.probes:
         vm.probes[key] = expand(vm, arguments)
-    known = vm.peek(callee)
-    inputs = (*([receiver] if receiver else []), *arguments.values())
-    buffer = arguments.get(None, "file") if name == "print" else receiver if name == "write" else None
-    if buffer and getattr(buffer, "name", "") == "StringIO":
-        text = join(vm, Const(" "), map(Item, arguments.positional), node)
-        written = Arguments(node, [text] if receiver else [text, arguments.get(None, "end") or Const("\n")])
-        vm.change(buffer, node, lambda one: vm.call_method(one, "write", written))
+    if name == "print" and (buffer := arguments.get(None, "file")):
+        line = [join(vm, Const(" "), map(Item, arguments.positional), node), arguments.get(None, "end") or Const("\n")]
+        vm.change(buffer, node, lambda one: vm.call_method(one, "write", Arguments(node, line)))
         return NONE
-    if receiver and name in container_methods.CHANGES and (for_effect or name in ("pop", "setdefault")):
-        if for_effect and isinstance(vm.peek(receiver), Deferred):
-            vm.change(receiver, node, lambda one: vm.call_method(one, name, arguments))
-            return NONE
+    if focus and focus.carried and not vm.quiet:
         return perform(vm, callee, arguments)
+
+    def quietly() -> Value:
+        return vm.quietly(vm.context, lambda: perform(vm, callee, arguments))
+
+    if receiver and name in container_methods.CHANGES and for_effect:
+        vm.change(receiver, node, lambda one: vm.quietly(vm.context, lambda: vm.call_method(one, name, arguments)))
+        return NONE
+    known = vm.peek(callee)
     is_builtin = isinstance(known, Method) or (isinstance(known, Unknown) and known.path.startswith("builtins."))
-    if is_builtin and (
-        name in ("format", "dict", "setattr", "super") or not any(map(vm.is_pending, arguments.values()))
-    ):
-        return perform(vm, callee, arguments)
-    if not vm.quiet and (result := following.follow(vm, node, name, callee, arguments)):
-        return result
-
-    def put_off(arguments: Arguments) -> Deferred:
-        call = vm.defer(name, node, lambda: vm.quietly(vm.context, lambda: perform(vm, callee, arguments)), inputs)
-        call.is_call = not is_builtin
-        return call
-
-    if not for_effect:
-        return put_off(_frozen(vm, arguments))
-    if not is_bystander(name):
-        following.take_effect(vm, put_off(arguments), callee)
-    return NONE
+    is_ready = name in ("format", "dict", "setattr", "super") or not any(map(vm.is_pending, arguments.values()))
+    if focus is None or focus.changed or (is_builtin and is_ready) or (receiver and name in ("pop", "setdefault")):
+        return quietly()
+    call = vm.defer_call(name, arguments, partial(perform, vm, callee), *([receiver] if receiver else []))
+    call.is_call = not is_builtin
+    return call
 
 
-def _frozen(vm: "Interpreter", arguments: Arguments) -> Arguments:
+def frozen(vm: "Interpreter", arguments: Arguments) -> Arguments:
     """Arguments as they are now, for a call that runs later."""
     if not any(isinstance(vm.peek(value), Items | Table) for value in arguments.values()):
         return arguments
@@ -114,21 +105,14 @@ def _frozen(vm: "Interpreter", arguments: Arguments) -> Arguments:
         return containers.copy(vm, value, arguments.site) if isinstance(vm.peek(value), Items | Table) else value
 
     keywords = {name: freeze(value) for name, value in arguments.keywords.items()}
-    return replace(
-        arguments,
-        positional=[*map(freeze, arguments.positional)],
-        keywords=keywords,
-        splats=[*map(freeze, arguments.splats)],
-    )
+    positional, splats = [*map(freeze, arguments.positional)], [*map(freeze, arguments.splats)]
+    return replace(arguments, positional=positional, keywords=keywords, splats=splats)
 
 
 def perform(vm: "Interpreter", callee: Value, arguments: Arguments) -> Value:
-    expanded, steps, callee = expand(vm, arguments), vm.steps, vm.resolve(callee)
-    is_dispatch = isinstance(callee, Choice) and not vm.quiet and len(vm.context.calls) < 2
+    expanded = expand(vm, arguments)
 
     def one(callee: Value) -> Value:
-        if is_dispatch and isinstance(callee, Closure) and b"cache_control" in callee.frame.namespace.module.vocabulary:
-            vm.steps = max(vm.steps, steps // 2)  # a provider that sets markers is followed, whatever the others took
         result = _perform(vm, callee, expanded)
         return result or Unknown(getattr(callee, "name", ""), arguments.site, expanded.values(), arguments=expanded)
 
@@ -136,7 +120,6 @@ def perform(vm: "Interpreter", callee: Value, arguments: Arguments) -> Value:
 
 
 def _perform(vm: "Interpreter", callee: Value, arguments: Arguments) -> Value | None:
-    vm.steps -= 2
     match callee:
         case Closure():
             return vm.invoke(callee, arguments)
@@ -178,12 +161,14 @@ def _call_unknown(vm: "Interpreter", callee: Unknown, arguments: Arguments) -> V
         if not callee.path and (method := classes.method_by_name(vm, owner, name)):
             return vm.call(method, arguments)
     for position, value in enumerate(arguments.positional[:2] or arguments.values()):
-        if not vm.quiet and following.sends_when_called(vm, value):
+        if not vm.quiet and functions.is_sender(vm, value):
             return _call_back(
-                vm, name, value, replace(arguments, positional=arguments.positional[position + 1 :], sites={})
+                vm,
+                name,
+                value,
+                replace(arguments, positional=arguments.positional[position + 1 :], sites={}, focus=None),
             )
-    if not vm.quiet and not is_bystander(name):
-        vm.watcher.handed_on(vm, name, arguments)
+    vm.watcher.handed_on(vm, arguments)
     inputs = (owner if owner and not callee.operator else callee, *arguments.values())
     return Unknown(
         name, arguments.site, inputs, owner=owner, path=callee.path and f"{callee.path}()", arguments=arguments

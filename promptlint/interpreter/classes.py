@@ -1,16 +1,18 @@
 """The project's own classes: their members, their relatives and their instances."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from promptlint.interpreter import containers
+from promptlint.index.graph import is_constructor
+from promptlint.index.module import children, module_of
+from promptlint.index.outline import Statement
+from promptlint.interpreter import containers, functions
 from promptlint.interpreter.logic import Truth, choose, disjunction, undecided
-from promptlint.interpreter.names import word_set
-from promptlint.interpreter.scopes import Frame, Namespace
+from promptlint.interpreter.scopes import Frame, Namespace, lookup
 from promptlint.interpreter.text import dump, is_text
 from promptlint.interpreter.values import (
     NONE,
@@ -21,7 +23,6 @@ from promptlint.interpreter.values import (
     Const,
     Deferred,
     Instance,
-    Item,
     Items,
     Table,
     Test,
@@ -31,52 +32,40 @@ from promptlint.interpreter.values import (
     items_of,
 )
 from promptlint.source import ir
-from promptlint.source.module import WORD, Module
 from promptlint.source.site import Site
 
 if TYPE_CHECKING:
     from promptlint.interpreter.state import Interpreter
 
-MAX_OVERRIDES = 3
-_MAX_SUBCLASSES = 60
-_FIELD = re.compile(r"(\w+) *:(?! *(?:typing\.)?ClassVar)")
-_AFTER_VALIDATOR = re.compile(r"model_validator\(mode=.after.\)\s+def (\w+)")
-_DOTTED = re.compile(r"[\w.]+")
-_NOT_A_TYPE = word_set(
-    "Optional Union Annotated None typing t Type type Any Final ClassVar str int float bool bytes object"
+_FEW_CLASSES = 3  # that have a method of one name
+_FEW_STATEMENTS = 12
+_NOT_A_TYPE = frozenset(
+    {"Optional", "Union", "Annotated", "None", "Type", "type", "Any", "Final", "ClassVar", "object"}
 )
-_COLLECTION = re.compile(
-    r"(?:\w+\.)?(?:list|dict|set|tuple|sequence|mapping|iterable|iterator|callable|literal|frozenset|asynciterator)\b",
-    re.I,
-)
-_EVERYDAY_METHODS = frozenset(
-    {*dir(str), *dir(list), *dir(dict), *dir(set), "read", "write", "close", "json", "execute", "group"}
-)
+_COLLECTIONS = frozenset({"list", "dict", "set", "frozenset", "tuple", "sequence", "mapping", "iterable", "iterator"})
+_COLLECTIONS |= {"asynciterator", "callable", "literal"}
 _BUILTIN_TYPES = {"str": str, "int": int, "float": float, "bool": bool, "bytes": bytes}
 
 
-def define(vm: "Interpreter", definition: ir.Unparsed) -> ClassValue:
+def define(vm: "Interpreter", definition: Statement) -> ClassValue:
     around = vm.frame if vm.frame.function else None
     if around or (found := vm.memo.get(definition)) is None:
-        found = vm.memo[definition] = ClassValue(definition, Namespace(vm.frame.namespace.module, definition, around))
+        found = vm.memo[definition] = ClassValue(definition, Namespace(module_of(definition), definition, around))
     assert isinstance(found, ClassValue)
     return found
 
 
-def class_at(vm: "Interpreter", module: Module, definition: ir.Unparsed) -> ClassValue:
-    return vm.at(vm.root, lambda: define(vm, definition), Frame(vm.namespace(module), None, vm.root))
+def class_at(vm: "Interpreter", definition: Statement) -> ClassValue:
+    return vm.at(vm.root, lambda: define(vm, definition), Frame(vm.namespace(module_of(definition)), None, vm.root))
 
 
 def ancestry(vm: "Interpreter", cls: ClassValue) -> list[ClassValue | Unknown]:
     """A class and its bases, in the order in which members are looked up."""
     if cls.ancestors is None:
         cls.ancestors = found = list[ClassValue | Unknown]([cls])
-        module = cls.members.module
-        node = module.lower(cls.definition)
-        frame = cls.members.around or Frame(vm.namespace(module), None, vm.root)
-        for base in node.bases if isinstance(node, ir.Class) else ():
-            name = base.owner if isinstance(base, ir.Subscript) else base
-            value = vm.resolve(vm.quietly(vm.root, partial(vm.evaluate, name), frame))
+        frame = cls.members.around or Frame(vm.namespace(cls.members.module), None, vm.root)
+        for base in cls.definition.bases:
+            value = _named(vm, base, cls.definition, frame)
             if isinstance(value, ClassValue | Unknown):
                 line = (
                     [each for each in ancestry(vm, value) if each is not cls]
@@ -107,63 +96,42 @@ def member(
     return None
 
 
-def subclasses(vm: "Interpreter", cls: ClassValue) -> list[ClassValue]:
-    """Every class of the project that names this one, or one of these, as a base."""
-    found, todo = list[ClassValue](), [cls]
-    while todo and len(found) < _MAX_SUBCLASSES:
-        name = todo.pop(0).definition.name
-        for module, match in vm.project.search(name, rf"class \w+(?:\[[^\]]*\])?\([^):]*\b{name}\b"):
-            for definition in module.definitions_at(match.start())[-1:]:
-                if definition.keyword == "class" and (child := class_at(vm, module, definition)) not in (cls, *found):
-                    found.append(child)
-                    todo.append(child)
+def _named(vm: "Interpreter", names: Sequence[str], site: Site, frame: Frame) -> Value:
+    """What a dotted name stands for."""
+    found = vm.at(vm.root, lambda: lookup(vm, names[0], site), frame)
+    for name in names[1:]:
+        found = vm.attribute(found, name, site)
+    found = vm.resolve(found)
+    while isinstance(found, Choice):
+        found = vm.resolve(found.yes if not isinstance(found.yes, Const) else found.no)
     return found
 
 
-def overriders(vm: "Interpreter", cls: ClassValue, name: str, is_abstract: bool) -> list[ClassValue]:
+def overriders(vm: "Interpreter", cls: ClassValue, name: str, needs_one: bool = True) -> list[ClassValue]:
     """The classes that an instance of `cls` may really be, as far as that changes the member `name`."""
-    key = (cls, "subclasses")
-    if key not in vm.memo:
-        vm.memo[key] = Items([Item(each) for each in subclasses(vm, cls)], vm.root, cls.definition)
-    family = vm.memo[key]
-    assert isinstance(family, Items)
+    overrides = vm.graph.overrides(cls.definition, name)
+    return [class_at(vm, overrides[each]) for each in worth_following(vm, list(overrides), needs_one)]
+
+
+def worth_following(vm: "Interpreter", members: list[Statement], needs_one: bool) -> list[Statement]:
+    """Of the members that a name may mean, those that can make a difference to a request, or else the first."""
+    if len(members) == 1:
+        return members
     found = [
-        item.value
-        for item in family.items
-        if isinstance(item.value, ClassValue) and name in item.value.members.bindings
+        each
+        for each in members
+        if (each.keyword == "def" and not vm.quiet and vm.sending.may_send(each)) or vm.results.is_notable(each)
     ]
-    if is_abstract and "Protocol" in library_bases(vm, cls):
-        found += [each for each in classes_defining(vm, name) if each is not cls and each not in found]
-    elif found:
-        found = [each for each in found[: MAX_OVERRIDES * 8] if cls in ancestry(vm, each)]
-    # Where there are too many to follow, those that deal with the cache come first.
-    return sorted(found, key=lambda each: "cache_control" not in each.members.module.text)[:MAX_OVERRIDES]
-
-
-def classes_defining(vm: "Interpreter", method: str, at_most: int = 12) -> list[ClassValue]:
-    pattern = rf"def {method}\("
-    if len(vm.project.paths_with(method, pattern)) > at_most:
-        return []
-    places = ((module, module.definitions_at(match.start())) for module, match in vm.project.search(method, pattern))
-    return [
-        class_at(vm, module, around[-2])
-        for module, around in places
-        if len(around) > 1 and around[-2].keyword == "class"
-    ]
+    return found or members[:needs_one]
 
 
 def method_by_name(vm: "Interpreter", owner: Unknown, name: str) -> Value | None:
-    """The method of an object of unknown class, if only one class, or one family, of the project has that name."""
-    if not is_distinctive(name):
-        return None
-    leads_to_request = name in vm.wrappers and not vm.quiet
-    found = classes_defining(vm, name, 12 if leads_to_request else 3)
-    if len(found) > 1:
-        found = [each for each in found if not any(base in found for base in ancestry(vm, each)[1:])]
-    if not found or (len(found) > 1 and not leads_to_request):
-        return None
-    methods = [vm.attribute(any_instance(vm, cls, owner), name, owner.site) for cls in found[:MAX_OVERRIDES]]
-    return one_of(vm, owner, methods)
+    """The method of an object of unknown class, if few classes of the project have one of that name."""
+    methods = vm.graph.methods_named(name, _FEW_CLASSES) if vm.quiet else vm.graph.methods_named(name)
+    found = [class_at(vm, each.scope) for each in worth_following(vm, list(methods), False) if each.scope]
+    found = [each for each in found if not any(base in found for base in ancestry(vm, each)[1:])]
+    options = [vm.attribute(any_instance(vm, cls, owner), name, owner.site) for cls in found]
+    return one_of(vm, owner, options) if options else None
 
 
 def one_of(vm: "Interpreter", subject: Value, options: list[Value]) -> Value:
@@ -179,9 +147,27 @@ def any_instance(vm: "Interpreter", cls: ClassValue, unknown: Unknown) -> Instan
     return instance
 
 
+def type_names(annotation: ir.Expr | None) -> list[str]:
+    """The dotted names in a type, outermost first, without those that only wrap another."""
+    match annotation:
+        case ir.Subscript(owner=first, index=second) | ir.Binary(left=first, right=second):
+            return type_names(first) + type_names(second)
+        case ir.Display():
+            return [name for each in annotation.elements for name in type_names(each)]
+        case ir.Literal(value=str(quoted)):
+            names = re.findall(r"[\w.]+", quoted)
+        case _:
+            names = [ir.dotted(annotation)]
+    return [name for name in names if name and name.rpartition(".")[2] not in _NOT_A_TYPE]
+
+
+def declared_type(value: Unknown) -> list[str]:
+    return [name.rpartition(".")[2].lower() for name in type_names(value.annotation[0])] if value.annotation else []
+
+
 def names_a_class(annotation: ir.Expr) -> bool:
-    text = annotation.source.strip("\"'").removeprefix("Optional[")
-    return not _COLLECTION.match(text) and not _NOT_A_TYPE.issuperset(WORD.findall(text))
+    names = [name.rpartition(".")[2] for name in type_names(annotation)]
+    return bool(names) and names[0].lower() not in _COLLECTIONS and not _BUILTIN_TYPES.keys() >= set(names)
 
 
 def typed(vm: "Interpreter", value: Unknown) -> Value:
@@ -189,19 +175,11 @@ def typed(vm: "Interpreter", value: Unknown) -> Value:
     if not value.annotation or not names_a_class(value.annotation[0]):
         return value
     annotation, frame = value.annotation
-    dotted = next(
-        (name for name in _DOTTED.findall(annotation.source) if name.rpartition(".")[2] not in _NOT_A_TYPE), "object"
-    )
-    first, *rest = dotted.split(".")
-    found = vm.quietly(
-        vm.root, lambda: vm.evaluate(ir.Name(annotation.file, annotation.start, annotation.end, first)), frame
-    )
-    for name in rest:
-        found = vm.attribute(found, name, annotation)
-    found = vm.resolve(found)
-    while isinstance(found, Choice):
-        found = vm.resolve(found.yes if not isinstance(found.yes, Const) else found.no)
-    if isinstance(found, ClassValue) and annotation.source.lower().lstrip("\"'").startswith("type["):
+    name = next(each for each in type_names(annotation) if each not in _BUILTIN_TYPES)
+    found = _named(vm, name.split("."), annotation, frame)
+    if isinstance(found, Unknown) and found.path.endswith(".Annotated[]") and isinstance(found.inputs[-1], Items):
+        found = vm.resolve(found.inputs[-1].items[0].value)  # an alias
+    if isinstance(found, ClassValue) and ir.dotted(getattr(annotation, "owner", None)).lower() == "type":
         return found
     if isinstance(found, ClassValue) and library_bases(vm, found).isdisjoint({"TypedDict", "Enum", "StrEnum"}):
         return any_instance(vm, found, value)
@@ -227,24 +205,15 @@ def annotated(vm: "Interpreter", value: Value, annotation: ir.Expr, frame: Frame
 
 def field_names(vm: "Interpreter", cls: ClassValue) -> list[str]:
     """The annotated names of a dataclass or a model, in the order of its constructor's parameters."""
-    names: list[str] = []
-    for owner in reversed(list(own_classes(vm, cls))):
-        module = owner.members.module
-        names += [
-            found[1]
-            for each in module.children(owner.definition)
-            if not each.keyword and (found := _FIELD.match(module.mask, each.start))
-        ]
-    return list(dict.fromkeys(names))
+    bodies = (children(owner.definition) for owner in reversed(list(own_classes(vm, cls))))
+    fields = (each.facts for body in bodies for each in body if each.keyword == "=" and each.facts.annotation)
+    return list(dict.fromkeys(each.changes[0].variable for each in fields if each.annotation[0][-1] != "ClassVar"))
 
 
-def _finishers(vm: "Interpreter", cls: ClassValue) -> list[str]:
+def finishers(vm: "Interpreter", cls: ClassValue) -> list[str]:
     """The methods that a dataclass or a pydantic model runs once its fields are set."""
-    names = [name for name in ("__post_init__", "model_post_init") if member(vm, cls, name)]
-    for owner in own_classes(vm, cls):
-        body = owner.definition
-        names += _AFTER_VALIDATOR.findall(body.file.text, body.start, body.end)
-    return list(dict.fromkeys(names))
+    methods = (each for owner in own_classes(vm, cls) for each in children(owner.definition))
+    return list(dict.fromkeys(each.name for each in methods if is_constructor(each) and each.name != "__init__"))
 
 
 def instantiate(vm: "Interpreter", cls: ClassValue, arguments: Arguments) -> Value:
@@ -257,10 +226,17 @@ def instantiate(vm: "Interpreter", cls: ClassValue, arguments: Arguments) -> Val
         return arguments.positional[0]
     if modelled := vm.watcher.project_class(vm, cls, arguments):
         return modelled
-    instance = Instance(cls, vm.context, site)
-    if member(vm, cls, "__init__"):
+    instance = Instance(cls, vm.context, site, moment=vm.now())
+    if (found := member(vm, cls, "__init__")) and isinstance(constructor := found[0], Closure):
+        is_long = (
+            isinstance(constructor.definition, Statement) and len(children(constructor.definition)) > _FEW_STATEMENTS
+        )
+        if is_long and not vm.quiet:
+            vm.watcher.handed_on(vm, functions.by_parameter(replace(constructor, receiver=instance), arguments))
+            return vm.defer_call(cls.definition.name, arguments, partial(instantiate, vm, cls))
         vm.call_method(instance, "__init__", arguments)
     else:
+        vm.watcher.handed_on(vm, arguments)
         names = field_names(vm, cls)
         instance.attributes = dict(zip(names, arguments.positional, strict=False)) | arguments.keywords
         if arguments.splats:
@@ -268,8 +244,8 @@ def instantiate(vm: "Interpreter", cls: ClassValue, arguments: Arguments) -> Val
             instance.attributes = {
                 name: containers.subscript(vm, given, Const(name), site) for name in names
             } | instance.attributes
-        for name in _finishers(vm, cls):
-            vm.call_method(instance, name, Arguments(site))
+        for name in finishers(vm, cls):
+            vm.quietly(vm.context, partial(vm.call_method, instance, name, Arguments(site)))
     vm.note_record(instance)
     if "NamedTuple" in bases:
         instance.attributes["<tuple>"] = items_of(
@@ -311,13 +287,11 @@ def is_instance(vm: "Interpreter", value: Value, kind: Value) -> Truth:
     name = kind.definition.name if isinstance(kind, ClassValue) else getattr(kind, "name", "")
     match value:
         case Unknown():
-            declared = value.annotation[0].source if value.annotation else ""
-            if declared == "str" or (
-                _COLLECTION.match(declared) and "|" not in declared and name in ("str", "list", "dict")
-            ):
-                return declared.lower().startswith(name) or (
-                    name == "list" and declared != "str" and undecided(vm, value, name)
-                )
+            declared, is_union = declared_type(value), _is_union(value)
+            if declared == ["str"] and not is_union:
+                return name == "str"
+            if declared[:1] in (["list"], ["dict"]) and not is_union and name in ("str", "list", "dict"):
+                return name == declared[0]
             return undecided(vm, value, ("isinstance", name))
         case Instance():
             bases = [
@@ -339,6 +313,6 @@ def is_instance(vm: "Interpreter", value: Value, kind: Value) -> Truth:
     return name == "str" if is_text(value) else undecided(vm, value, ("isinstance", name))
 
 
-def is_distinctive(method: str) -> bool:
-    """Whether a call of this name on an unknown object is likely to be the project's method."""
-    return method not in _EVERYDAY_METHODS and len(method) > 2
+def _is_union(value: Unknown) -> bool:
+    whole = value.annotation[0] if value.annotation else None
+    return isinstance(whole, ir.Binary) or ir.dotted(getattr(whole, "owner", None)).endswith(("Union", "Optional"))

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from promptlint.interpreter import conversations, windows
-from promptlint.interpreter.logic import choose, overwrite, undecided
+from promptlint.index.module import Module
+from promptlint.interpreter import classes, conversations, windows
+from promptlint.interpreter.logic import MAX_ALTERNATIVES, choose, overwrite, undecided
 from promptlint.interpreter.text import is_text, literal
 from promptlint.interpreter.values import (
     MISSING,
@@ -83,11 +84,10 @@ def _is_spent(vm: "Interpreter", value: Value) -> bool:
 def elements(vm: "Interpreter", value: Value, site: Site, depth: int = 0) -> list[Item]:
     """What iterating over a value gives. `site` is the expression that is iterated."""
     value = vm.resolve(value)
-    vm.steps -= 1
     match value:
         case Items():
             items = conversations.simplified(vm, current(vm, value)[:MAX_ITEMS])
-            vm.steps -= len(items) // 8
+            vm.spend(len(items) // 8)
             if value.kind == "set":
                 return _in_set_order(vm, value, items, site)
             return windows.cut(vm, items, value.window) if value.window else items
@@ -107,7 +107,7 @@ def elements(vm: "Interpreter", value: Value, site: Site, depth: int = 0) -> lis
             return elements(vm, inner, site) if isinstance(inner, Items) else [Item(inner, spread=True)]
         case Instance() if isinstance(method := vm.resolve(vm.attribute(value, "__iter__", site)), Closure):
             return elements(vm, vm.invoke(method, Arguments(site)), site)
-        case Unknown(annotation=(annotation, _)) if annotation.source.lower().startswith(("set[str", "frozenset[str")):
+        case Unknown() if classes.declared_type(value) in (["set", "str"], ["frozenset", "str"]):
             return _in_set_order(vm, Items([], vm.root, value.site, "set"), [Item(value, spread=True)], site)
     return [Item(value, spread=True)]
 
@@ -148,7 +148,7 @@ def pairs(vm: "Interpreter", table: Table, site: Site, side: int | None = None) 
     for item in table.rest:
         is_pair = isinstance(item.value, Items) and not item.spread
         found.append(item._replace(value=item.value.items[side].value) if is_pair and side is not None else item)  # type: ignore[attr-defined]
-    vm.steps -= len(found) // 4
+    vm.spend(len(found) // 4)
     return found
 
 
@@ -174,13 +174,10 @@ def look_up(vm: "Interpreter", table: Table, key: Value, site: Site) -> Value:
     name = plain(vm, key)
     if name is MISSING:
         # Whatever the key depends on, it only picks one of a few values.
-        options = [item.value for item in pairs(vm, table, site, 1) if not item.spread][:4]
-        if not options:
-            return Unknown("", site, (table, key), cap=Lifetime.SESSION) if table.rest else MISSING
-        picked = options.pop()
-        for number, option in reversed(list(enumerate(options))):
-            picked = choose(undecided(vm, key, ("picks", number)), option, picked)
-        return picked
+        options = [item.value for item in pairs(vm, table, site, 1) if not item.spread]
+        if not options or len(options) > MAX_ALTERNATIVES:
+            return Unknown("", site, (table, key), cap=Lifetime.SESSION) if table.rest or options else MISSING
+        return _picked_by(vm, key, options, site)
     entry = table.entries.get(name, MISSING)
     for item in table.rest[:200] if entry is MISSING else ():
         # Entries that were added in an unstable order are still found by their keys.
@@ -190,6 +187,20 @@ def look_up(vm: "Interpreter", table: Table, key: Value, site: Site) -> Value:
     if isinstance(hidden, Unknown):
         return or_else(vm, entry, member(hidden, name, site))
     return or_else(vm, entry, Unknown(str(name), site, (table,))) if table.rest else entry
+
+
+def _picked_by(vm: "Interpreter", key: Value, options: list[Value], site: Site) -> Value:
+    # A data file may have other entries where the program runs, so even its only one is a guess.
+    is_data = any(
+        not isinstance(each.site.file, Module)
+        for each in map(vm.peek, options)
+        if isinstance(each, Const) and each.site
+    )
+    picked = Unknown("", site, (key,), cap=Lifetime.UNKNOWN) if is_data else options.pop()
+    for number, option in reversed(list(enumerate(options))):
+        guard = undecided(vm, key, ("picks", number))
+        guard.cond.is_guess, picked = True, choose(guard, option, picked)
+    return picked
 
 
 def subscript(vm: "Interpreter", owner: Value, key: Value, site: Site) -> Value:
@@ -243,7 +254,8 @@ def _item_at(vm: "Interpreter", whole: Items, key: Value, site: Site) -> Value |
     if index is None:
         if len(items) == 1 or (all(item.spread for item in items[:1]) and items):
             return _subscript(vm, items[0].value, key, site) if items[0].spread else items[0].value
-        return items[0].value if items and all(isinstance(vm.peek(item.value), Const) for item in items) else None
+        is_plain = items and all(isinstance(vm.peek(item.value), Const) for item in items)
+        return _picked_by(vm, key, [item.value for item in items[:MAX_ALTERNATIVES]], site) if is_plain else None
     ordered = items if index >= 0 else items[::-1]
     wanted = index if index >= 0 else -index - 1
     if wanted < len(ordered) and not any(map(is_optional, ordered[:wanted])):
@@ -365,9 +377,8 @@ def merge(vm: "Interpreter", table: Table, source: Value, site: Site) -> None:
 
 def copy(vm: "Interpreter", value: Value, site: Site, depth: int = 1) -> Value:
     """A copy that goes `depth` containers deep."""
-    vm.steps -= 1
     value = vm.peek(value)
-    if depth == 0 or vm.steps <= 0:
+    if depth == 0 or vm.problem:
         return value
 
     def inner(each: Value) -> Value:

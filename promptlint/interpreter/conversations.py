@@ -6,9 +6,9 @@ Each converter makes several conditional items of every item that it is given, s
 from itertools import groupby
 from typing import TYPE_CHECKING
 
+from promptlint.hints import Meaning, meaning
 from promptlint.interpreter import windows
 from promptlint.interpreter.logic import decided
-from promptlint.interpreter.names import Meaning, meaning
 from promptlint.interpreter.values import (
     Choice,
     Cond,

@@ -1,16 +1,23 @@
 """Running the project's own functions."""
 
-import re
 from collections.abc import Iterable
 from functools import partial
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from promptlint.interpreter import containers, entry, following, shortcuts
-from promptlint.interpreter.logic import overwrite
-from promptlint.interpreter.names import is_surely_a_question
+from promptlint.hints import is_surely_a_question, names_a_system_prompt, suggests
+from promptlint.index.facts import Key
+from promptlint.index.graph import is_abstract, is_constructor, parameters_for
+from promptlint.index.module import children, module_of, walk
+from promptlint.index.outline import Statement
+from promptlint.index.results import LARGE, NOTABLE, Holds
+from promptlint.index.sending import within
+from promptlint.index.slicing import Aim, Focus
+from promptlint.interpreter import classes, containers, conversations, entry, instances
+from promptlint.interpreter.logic import overwrite, size
 from promptlint.interpreter.scopes import Frame, Variables
+from promptlint.interpreter.text import leaves
 from promptlint.interpreter.values import (
     MISSING,
     NONE,
@@ -24,113 +31,102 @@ from promptlint.interpreter.values import (
     Invocation,
     Item,
     Items,
+    Loop,
     Native,
     Provenance,
     Table,
     Unknown,
     Value,
+    constant,
     items_of,
 )
-from promptlint.prompt import Lifetime
+from promptlint.prompt import MARKERS, Lifetime
 from promptlint.source import ir
-from promptlint.source.module import Module
+from promptlint.source.site import Site
 
 if TYPE_CHECKING:
     from promptlint.interpreter.state import Interpreter
 
-MAX_DEPTH = 14
-_SHORT_FUNCTION = 300  # characters: not worth slicing
-_SHORT_DECORATOR = 900
-_TELLS_TIME = re.compile("now|time|uuid")
-_CACHING = re.compile(r"@[\w.]*(?:cache|memoize)")
-_REGISTERS = re.compile(r"@[\w.]+\.(\w+)")
-_PLAIN_DECORATOR = re.compile(
-    r"method|property|cache|overload|override|wraps|contextmanager|retry|final|trace|log|span", re.I
-)
-_NO_BODY = re.compile(r'(?:"+|pass|\.\.\.|raise NotImplemented.*|yield)\s*$', re.S)
+_CACHING = ("cache", "lru_cache", "alru_cache", "cached", "cached_property", "cachedmethod", "memoize")
+_FEW_STATEMENTS = 8
+_ROLES = ("system", "developer", "user", "assistant")
+_LABEL = 100  # characters
+_SAMPLE_SIZE = 500  # characters
 
 
-def decorators_of(definition: ir.Stmt) -> str:
-    if not isinstance(definition, ir.Unparsed):
-        return ""
-    return definition.file.text[definition.start : definition.heads[-1]]
+def is_decorated(definition: ir.Stmt, *names: str) -> bool:
+    return isinstance(definition, Statement) and definition.is_decorated(*names)
 
 
-def is_abstract(function: Closure) -> bool:
-    definition, module = function.definition, function.frame.namespace.module
-    if not isinstance(definition, ir.Unparsed):
-        return False
-    return all(_NO_BODY.match(module.mask, each.start, each.end) for each in module.children(definition))
+def is_cached(definition: ir.Stmt) -> bool:
+    return is_decorated(definition, *_CACHING)
+
+
+def has_no_body(function: Closure) -> bool:
+    return isinstance(function.definition, Statement) and is_abstract(function.definition)
 
 
 def lowered(function: Closure) -> ir.Function | None:
     definition = function.definition
-    node = function.frame.namespace.module.lower(definition) if isinstance(definition, ir.Unparsed) else definition
+    node = module_of(definition).lower(definition) if isinstance(definition, Statement) else definition
     return node if isinstance(node, ir.Function) else None
 
 
-def define(vm: "Interpreter", definition: ir.Unparsed | ir.Function) -> Value:
-    function = Closure(definition, vm.frame)
-    decorators = decorators_of(definition)
-    if ".setter" in decorators or ".deleter" in decorators:
-        return vm.frame.namespace.values.get(definition.name, function)
-    module = vm.frame.namespace.module
-    if (
-        decorators
-        and vm.frame.position is not None
-        and isinstance(definition, ir.Unparsed)
-        and module.registries_of(definition)
-    ):
-        for decorator in node.decorators if (node := lowered(function)) else ():
-            vm.call(vm.evaluate(decorator), Arguments(decorator, [replace(function, decorated=True)]))
-    # A framework's decorator, such as `@agent.instructions`, hands the function to its object.
-    if any(map(vm.watcher.wants, _REGISTERS.findall(decorators))) and (node := lowered(function)):
-        for decorator in node.decorators:
-            target = decorator.callee if isinstance(decorator, ir.Call) else decorator
-            if isinstance(target, ir.Attribute) and isinstance(owner := vm.resolve(vm.evaluate(target.owner)), Native):
-                owner.method(vm, target.name, Arguments(decorator, [function]))
+def define(vm: "Interpreter", definition: Statement | ir.Function) -> Value:
+    function, frame = Closure(definition, vm.frame), vm.frame
+    frame.nested += [function] if isinstance(definition, Statement) else []
+    if not isinstance(definition, Statement) or not definition.decorated_by:
+        return function
+    if definition.is_decorated("setter", "deleter"):
+        return frame.namespace.values.get(definition.name, function)
+    # A decorator such as `@registry.tool` or `@agent.instructions` hands the function to its object.
+    for number, use in enumerate(definition.decorated_by):
+        is_needed = use.end in frame.plan.calls if frame.plan else use.chain[0] in frame.namespace.wanted
+        if is_needed and (node := lowered(function)):
+            register(vm, node.decorators[number], replace(function, decorated=True))
     return function
+
+
+def register(vm: "Interpreter", decorator: ir.Expr, function: Value) -> None:
+    """Apply a decorator for what it changes."""
+    target, given = decorator.callee if isinstance(decorator, ir.Call) else decorator, Arguments(decorator, [function])
+    if isinstance(target, ir.Attribute) and isinstance(owner := vm.resolve(vm.evaluate(target.owner)), Native):
+        owner.method(vm, target.name, given)
+    else:
+        vm.quietly(vm.context, lambda: vm.call(vm.evaluate(decorator), given))
 
 
 def invoke(vm: "Interpreter", function: Closure, arguments: Arguments) -> Value:
     definition, site = function.definition, arguments.site
-    inputs = arguments.values()
-    why = ""
-    if vm.steps <= 0 and not _TELLS_TIME.search(definition.name):
-        why = "the step budget ran out"
-    elif len(vm.context.calls) >= MAX_DEPTH or sum(call.function is definition for call in vm.context.calls) > (
-        definition.name == "wrapper"
-    ):
-        why = f"`{definition.name}` is recursive, or too many calls deep"
-    node = None if why else lowered(function)
-    if node is None or is_abstract(function):
-        receiver = function.receiver.unknown if isinstance(function.receiver, Instance) else None
-        vm.watcher.handed_on(vm, definition.name, arguments)
-        annotation = (node.returns, function.frame) if node and node.returns else None
-        return Unknown(
-            definition.name,
-            site,
-            (*inputs, *([receiver] if receiver else [])),
-            arguments=arguments,
-            why=why,
-            annotation=annotation,
-        )
-    if known := shortcuts.result_of(vm, function, node, arguments):
-        return known
-    if not function.decorated and (wrapper := _decorated(vm, function, node)):
-        return vm.call(wrapper, arguments)
+    # A decorator's wrapper may be round two functions at once.
+    is_recursive = sum(call.function is definition for call in vm.context.calls) > (function.frame.function is not None)
+    why = vm.problem or (f"`{definition.name}` is recursive" if is_recursive else "")
+    if vm.quiet and not why and (waiting := _deferred_change(vm, function, arguments)):
+        return waiting
+    if why or has_no_body(function) or not (node := lowered(function)):
+        vm.watcher.handed_on(vm, by_parameter(function, arguments))
+        return unseen_result(function, arguments, why)
     variables = _bind(vm, function, node, arguments)
     if declared := vm.watcher.project_call(vm, function, variables, site):
         return declared
+    aim = Aim(result=True)
+    if isinstance(definition, Statement):
+        aim = _aim(vm, function, definition, variables, arguments)
+        if not vm.quiet and (result := _without_entering(vm, function, definition, aim, variables, arguments)):
+            return result
+        is_asked = not arguments.focus or arguments.focus.is_due or is_constructor(definition)
+        if vm.quiet and _only_asks(vm, definition, variables, arguments.focus):
+            return vm.reply(site)
+        if vm.quiet and not is_asked and not _may_show_something(vm, definition, aim, arguments):
+            return _skipped(vm, function, aim, variables, arguments)
+        if not function.decorated and (wrapper := _decorated(vm, function, definition, node)):
+            return vm.call(wrapper, replace(arguments, focus=None))
     context = vm.context.calling(Invocation(site, definition))
-    if _CACHING.search(decorators_of(definition)):
-        context = context.capped(Lifetime.SESSION if "property" in decorators_of(definition) else Lifetime.PROCESS)
-    if following.gives_a_reply(vm, definition):
-        if not vm.quiet:
-            vm.at(context, lambda: run(vm, function, variables, results=False))
+    if is_cached(definition):
+        context = context.capped(Lifetime.SESSION if function.receiver else Lifetime.PROCESS)
+    result = vm.peek(vm.at(context, lambda: run(vm, function, variables, aim)))
+    if not aim.result:
         return vm.reply(site)
-    changed = [name for name, value in variables.items() if not isinstance(vm.peek(value), Const)]
-    result = vm.peek(vm.at(context, lambda: run(vm, function, variables, changed=changed)))
     if isinstance(result, Unknown):
         result.alias = definition.name if not result.alias or result.alias in ("result", "value") else result.alias
         if node.returns and not result.annotation and not result.path:
@@ -138,39 +134,240 @@ def invoke(vm: "Interpreter", function: Closure, arguments: Arguments) -> Value:
     return result
 
 
-def run(
-    vm: "Interpreter",
-    function: Closure,
-    variables: Variables,
-    offsets: Iterable[int] = (),
-    changed: Iterable[str] = (),
-    results: bool = True,
-) -> Value:
-    """Run as much of a function as matters to its requests, to `offsets`, to what is `changed` and to its result."""
-    node, definition, around = lowered(function), function.definition, function.frame
-    assert node is not None
-    module = around.namespace.module
-    frame = Frame(around.namespace, around if around.position is None else around.namespace.around, vm.context)
-    frame.function, frame.variables = function, variables
-    if isinstance(definition, ir.Unparsed) and (not results or definition.end - definition.start > _SHORT_FUNCTION):
-        goals = [*offsets, *([] if vm.quiet else following.goals(vm, module, definition.start, definition.end))]
-        nested = frame.parent is not None and "nonlocal " in definition.source
-        frame.kept = (
-            None if nested else module.dependencies(definition).keep(goals, [*changed, *_free_names(frame)], results)
+def _deferred_change(vm: "Interpreter", function: Closure, arguments: Arguments) -> Deferred | None:
+    """A call that changes only its object's fields can wait until one of them is read."""
+    focus, definition, receiver = arguments.focus, function.definition, function.receiver
+    if not (focus and focus.changed and isinstance(receiver, Instance) and isinstance(definition, Statement)):
+        return None
+    if focus.is_due or is_constructor(definition) or any(str(key).partition(".")[0] != "self" for key in focus.changed):
+        return None
+    wanted = tuple(f"{key}." for key in focus.changed)
+    fields = [
+        each
+        for each in sorted(vm.effects.fields_changed(definition))
+        if f"{each}.".startswith(wanted) or each == "self"
+    ]
+
+    def make(given: Arguments) -> Value:
+        if _may_set_something(vm, definition, fields, given):
+            return invoke(vm, function, given)
+        for field in (each.partition(".")[2] for each in fields if each.count(".") == 1 and not receiver.unknown):
+            instances.leave_to_methods(vm, receiver, field, given.site)
+        return vm.defer_call(definition.name, replace(given, focus=Focus()), partial(invoke, vm, function))
+
+    call = vm.defer_call(definition.name, replace(arguments, focus=focus._replace(is_due=True)), make)
+    for _, field, inner, *_ in (f"{each}..".split(".") for each in fields):
+        receiver.deferred_calls.setdefault(field, {})[call, inner] = None
+    return call
+
+
+def unseen_result(function: Closure, arguments: Arguments, why: str = "") -> Unknown:
+    receiver = [function.receiver.unknown] if isinstance(function.receiver, Instance) else []
+    node, inputs = lowered(function), (*arguments.values(), *filter(None, receiver))
+    annotation = (node.returns, function.frame) if node and node.returns else None
+    return Unknown(
+        function.definition.name, arguments.site, inputs, arguments=arguments, why=why, annotation=annotation
+    )
+
+
+def by_parameter(function: Closure, arguments: Arguments) -> Arguments:
+    """Arguments under the names of the parameters that take them."""
+    if not isinstance(function.definition, Statement):
+        return arguments
+    names = [each.name for each in function.definition.parameters if each.kind == "plain"][bool(function.receiver) :]
+    keywords = dict(zip(names, arguments.positional, strict=False)) | arguments.keywords
+
+    def named(key: Key) -> Key:
+        return key if not isinstance(key, int) else names[key] if key < len(names) else key - len(names)
+
+    sites = {named(key): at for key, at in arguments.sites.items()}
+    focus = arguments.focus and Focus(frozenset(map(named, arguments.focus.carried)))
+    return replace(
+        arguments, positional=arguments.positional[len(names) :], keywords=keywords, sites=sites, focus=focus
+    )
+
+
+def _aim(vm: "Interpreter", function: Closure, definition: Statement, variables: Variables, given: Arguments) -> Aim:
+    """What the caller wants of a function, in the function's own names."""
+
+    def names(keys: Iterable[Key]) -> frozenset[str]:
+        own = {str(key) for key in keys if str(key).partition(".")[0] == "self"}
+        bound = bool(function.receiver)
+        return frozenset(own.union(*(parameters_for(definition, key, bound) for key in keys if key not in own)))
+
+    body, focus, is_new = vm.effects.body_of(definition), given.focus, definition.name == "__init__"
+    passed = frozenset(name for name, value in variables.items() if not isinstance(vm.peek(value), Const))
+    carried = (
+        frozenset[str]()
+        if vm.quiet
+        else passed & names(focus.carried) | (names(focus.carried) - variables.keys())
+        if focus
+        else passed - {"self"}
+    )
+    changed = names(focus.changed) if focus else passed
+    if is_new or not focus or focus.changed:
+        outside = (name for name in body.writers if name in body.outer or (name not in variables and "." not in name))
+        changed |= {name for name in outside if name in body.outer or not body.binds(name)} | (
+            {"self"} if is_new else set()
         )
-        body: list[ir.Stmt] = [*module.children(definition)]
+    aim = Aim(carried=carried, changed=changed, result=True)
+    if not vm.quiet and (around := function.frame).function and around.plan:
+        return aim._replace(is_root=around.aim.is_root, leads=around.aim.leads, carried=carried | around.plan.carriers)
+    if not vm.quiet and definition in vm.through:
+        aim = aim._replace(is_root=True, leads=vm.through[definition].leads)
+    is_sent = any(vm.sending.reaches(definition, name) == "request" for name in sorted(carried))
+    if is_sent and len(body.statements) > _FEW_STATEMENTS and not vm.sending.returns_prompt(definition, carried):
+        return aim._replace(result=False)  # how it reads the reply is of no interest
+    return aim
+
+
+def _without_entering(
+    vm: "Interpreter", function: Closure, definition: Statement, aim: Aim, variables: Variables, arguments: Arguments
+) -> Value | None:
+    """The result of a call that is given a prompt, unless its code has to be run to see what becomes of that."""
+    is_nested = function.frame.function is not None
+    if is_nested or any(is_sender(vm, variables[name]) for name in sorted(aim.carried & variables.keys())):
+        return None
+    reach = max((vm.sending.reaches(definition, name) for name in sorted(aim.carried)), default="")
+    reach = reach or ("message" if aim.is_root else "")
+    is_adapter = bool(reach) and (
+        vm.sending.is_adapter(definition, aim.carried, not aim.is_root)
+        or _is_one_of_many(vm, definition, arguments.site)
+    )
+    if (
+        is_adapter
+        or (reach and not vm.context.calls)
+        or any(map(names_a_system_prompt, by_parameter(function, arguments).keywords))
+    ):
+        vm.watcher.handed_on(vm, by_parameter(function, arguments), surely=reach == "request")
+    if reach and not is_adapter:
+        return None
+    if not aim.result:
+        return vm.reply(arguments.site)
+    if aim.changed and reach != "request":
+        return vm.quietly(vm.context, partial(invoke, vm, function, arguments))
+    return vm.defer_call(definition.name, arguments, partial(invoke, vm, function))
+
+
+def _is_one_of_many(vm: "Interpreter", definition: Statement, call: Site) -> bool:
+    """Whether a call leads to any of several providers, of which this one sets no marker."""
+    callees = [each for found in vm.callees_at(call) for each in found.functions if not is_abstract(each)]
+    return len(callees) > 2 and definition in callees and not any(map(module_of(definition).spells, MARKERS))
+
+
+def _only_asks(vm: "Interpreter", definition: Statement, variables: Variables, focus: Focus | None) -> bool:
+    """Whether a function sends what it is given to a model, and gives none of it back."""
+    if is_constructor(definition) or definition in vm.through:
+        return False
+    passed = (name for name, value in variables.items() if name != "self" and not isinstance(vm.peek(value), Const))
+    sent = [name for name in passed if vm.sending.reaches(definition, name) == "request"]
+    if not sent or not vm.results.is_small(definition, Aim(result=True), LARGE):
+        return bool(sent)
+    kept = [name for name in sent if vm.sending.returns_prompt(definition, frozenset([name]))]
+    changed = [name for name in sent if focus and focus.changed and vm.effects.mutates(definition, name)]
+    return kept != sent and not any(conversations.is_history(vm, variables[name]) for name in kept + changed)
+
+
+def _may_show_something(vm: "Interpreter", definition: Statement, aim: Aim, arguments: Arguments) -> bool:
+    """False for much code that is judged on its own, or that only turns unknown data into other unknown data."""
+    if vm.results.is_small(definition, aim) or definition in vm.through:
+        return True
+    if not vm.results.is_small(definition, aim, LARGE) and within(
+        vm.sending.sinks.seeds(module_of(definition)), definition.start, definition.end
+    ):
+        return False
+    given, body = _given_what(vm, arguments), vm.effects.body_of(definition)
+    if given and any(name in body.writers for variable in aim.changed for name in body.aliases(variable)):
+        return True
+    wanted = (
+        NOTABLE
+        | (Holds.CUT if "history" in given else Holds.NOTHING)
+        | (Holds.FILLING if "text" in given else Holds.NOTHING)
+    )
+    return bool(vm.results.holds(definition) & wanted) or (
+        suggests("prompt", definition.name) and vm.results.is_small(definition, aim, LARGE)
+    )
+
+
+def _may_set_something(vm: "Interpreter", method: Statement, fields: list[str], arguments: Arguments) -> bool:
+    aim = Aim(changed=frozenset(".".join(field.split(".")[:2]) for field in fields))
+    if vm.results.is_small(method, aim):
+        return True
+    stores_argument = any(field in vm.effects.body_of(method).writers for field in fields) and _given_what(
+        vm, arguments
+    )
+    is_telling = stores_argument or any(vm.results.sets_notably(method, field) for field in fields)
+    return bool(is_telling) and vm.results.is_small(method, aim, LARGE)
+
+
+def _skipped(vm: "Interpreter", function: Closure, aim: Aim, variables: Variables, arguments: Arguments) -> Value:
+    """What comes of a call that is not followed. It loses precision, and no text."""
+    result = unseen_result(function, arguments)
+    for target in (vm.peek(variables.get(name, NONE)) for name in sorted(aim.changed)):
+        if isinstance(target, Items) and not target.items:
+            containers.add(vm, target, [Item(result, spread=True)])  # a list that it may fill is unknown, not empty
+    lists = (each for each in map(vm.peek, arguments.values()) if isinstance(each, Items))
+    messages = next(
+        (each for each in lists if any(conversations.is_message(vm, item.value) for item in each.items)), None
+    )
+    if messages and classes.declared_type(result)[:1] in ([], ["list"], ["sequence"], ["iterable"]):
+        return containers.copy(vm, messages, arguments.site)
+    return result
+
+
+def _given_what(vm: "Interpreter", arguments: Arguments) -> set[str]:
+    """Whether the arguments hold a "history", known "text" or a changing "value", as far as is known without work."""
+    found = set()
+    for leaf, _ in (each for given in arguments.values() for each in leaves(vm, given, lambda _: False)):
+        if isinstance(leaf, Const) and (size(leaf) >= _LABEL or leaf.value in _ROLES):
+            found.add("history" if leaf.value in _ROLES else "text")
+        elif isinstance(leaf, Deferred | Unknown) and conversations.is_history(vm, leaf):
+            found.add("history")
+        elif isinstance(leaf, Deferred):
+            functions = (each for callees in vm.callees_at(leaf.site) for each in callees.functions[:1])
+            is_constant = leaf.name.isupper() and isinstance(leaf.site, ir.Name)
+            found.update(
+                ["text"]
+                if is_constant
+                or suggests("prompt", leaf.alias or leaf.name)
+                or any(map(vm.results.is_notable, functions))
+                else []
+            )
+        elif isinstance(leaf, Loop) or (isinstance(leaf, Unknown) and leaf.path.startswith(("datetime", "uuid"))):
+            found.add("value")
+    return found
+
+
+def is_sender(vm: "Interpreter", value: Value) -> bool:
+    """Whether a value is a function that may send a prompt when it is called."""
+    value = vm.peek(value)
+    if isinstance(value, Closure) and isinstance(definition := value.definition, Statement):
+        return vm.sending.may_send(definition) or value.frame.function is not None
+    if isinstance(value, Closure):
+        return bool(value.frame.plan and within(value.frame.plan.prompts, value.definition.start, value.definition.end))
+    if isinstance(value, Deferred | Unknown) and isinstance(value.site, ir.Attribute | ir.Name):
+        return vm.names_a_sender(value.site)
+    return isinstance(value, Native) and is_sender(vm, getattr(value, "function", NONE))
+
+
+def run(vm: "Interpreter", function: Closure, variables: Variables, aim: Aim) -> Value:
+    """Run as much of a function as the aim needs."""
+    definition, around = function.definition, function.frame
+    frame = Frame(around.namespace, around if around.position is None else around.namespace.around, vm.context)
+    frame.function, frame.variables, frame.aim, frame.plan = function, variables, aim, around.plan
+    if isinstance(definition, Statement):
+        frame.plan, body = vm.slicer.plan(module_of(definition), definition, aim), list[ir.Stmt](children(definition))
+        if any(each.facts.yields for each in walk(children(definition))):
+            frame.yields = Items([], vm.context, definition)
     else:
-        body = node.body
-    if node.is_generator:
-        frame.yields = Items([], vm.context, node)
+        body = definition.body
     vm.entered.append(definition)
     vm.followed.add(None if vm.quiet else definition)
-    vm.steps -= 5
     leaves = vm.at(vm.context, lambda: vm.execute(body), frame)
     if not vm.quiet:
         entry.run_nested(vm, frame)
     if frame.yields is not None:
-        is_manager = "contextmanager" in decorators_of(definition) and frame.yields.items
+        is_manager = is_decorated(definition, "contextmanager", "asynccontextmanager") and frame.yields.items
         return frame.yields.items[0].value if is_manager else frame.yields
     returns = frame.returns if leaves and frame.returns else [*frame.returns, ((), NONE)]
     result = returns[-1][1]
@@ -179,25 +376,16 @@ def run(
     return result
 
 
-def _free_names(frame: Frame) -> Iterable[str]:
-    """What a function may change in place besides its arguments."""
-    yield from frame.parent.variables if frame.parent else ()
-    yield from (name for name, value in frame.namespace.values.items() if isinstance(value, Items | Table))
-
-
-def _decorated(vm: "Interpreter", function: Closure, node: ir.Function) -> Value | None:
-    """The function as the project's own short decorators leave it."""
+def _decorated(vm: "Interpreter", function: Closure, definition: Statement, node: ir.Function) -> Value | None:
+    """The function as those of the project's decorators leave it that change what goes in or comes out."""
     value = plain = replace(function, decorated=True, receiver=None)
-    for decorator in reversed(node.decorators):
-        if not _PLAIN_DECORATOR.search(decorator.source.partition("(")[0]):
+    for use, decorator in reversed(list(zip(definition.decorated_by, node.decorators, strict=True))):
+        if any(map(vm.effects.alters_calls, vm.graph.callees(definition, use).functions)):
             value = vm.quietly(vm.root, partial(_decorate, vm, value, decorator), function.frame)
     return None if value is plain else replace(value, receiver=function.receiver)
 
 
 def _decorate(vm: "Interpreter", function: Closure, decorator: ir.Expr) -> Closure:
-    own = vm.resolve(vm.evaluate(decorator.callee if isinstance(decorator, ir.Call) else decorator))
-    if not isinstance(own, Closure) or own.definition.end - own.definition.start > _SHORT_DECORATOR:
-        return function
     wrapper = vm.resolve(vm.call(vm.evaluate(decorator), Arguments(decorator, [function])))
     return wrapper if isinstance(wrapper, Closure) else function
 
@@ -242,12 +430,8 @@ def _labelled(vm: "Interpreter", value: Value, parameter: ir.Parameter, function
         known.alias = parameter.name if parameter.name not in ("text", "content", "message", "input") else known.alias
     if isinstance(known, Unknown) and parameter.annotation and not known.annotation and not known.path:
         known.annotation = (parameter.annotation, function.frame)
-    if isinstance(known, Const) and isinstance(known.value, str) and is_surely_a_question(parameter.name):
-        module = function.frame.namespace.module
-        if (
-            isinstance(module, Module)
-            and 0 < len(known.value) < 500
-            and module.mask.count(f"{function.definition.name}(") > 2
-        ):
-            return Unknown(parameter.name, parameter, default=known, provenance=Provenance("parameter", vm.context))
+    is_question = 0 < len(constant(known, str) or "") < _SAMPLE_SIZE and is_surely_a_question(parameter.name)
+    if is_question and isinstance(function.definition, Statement) and len(vm.graph.callers(function.definition)) > 1:
+        # One of several calls, each with a question of its own.
+        return Unknown(parameter.name, parameter, default=known, provenance=Provenance("parameter", vm.context))
     return value

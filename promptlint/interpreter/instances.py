@@ -1,13 +1,17 @@
 """What an attribute holds when its object was made, or is changed, outside the code under evaluation."""
 
-import re
 from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
+from promptlint.hints import is_latest_question, suggests
+from promptlint.index.facts import ChangeKind
+from promptlint.index.graph import Reference, is_constructor
+from promptlint.index.module import module_of
+from promptlint.index.outline import Statement
+from promptlint.index.slicing import Aim
 from promptlint.interpreter import classes, containers, entry, functions
 from promptlint.interpreter.logic import size
-from promptlint.interpreter.names import is_latest_question, split
 from promptlint.interpreter.scopes import Frame
 from promptlint.interpreter.text import is_text
 from promptlint.interpreter.values import (
@@ -35,11 +39,9 @@ from promptlint.source.site import Site
 if TYPE_CHECKING:
     from promptlint.interpreter.state import Interpreter
 
-_CONSTRUCTORS = ("__init__", "__post_init__", "model_post_init")
-_MAX_CONSTRUCTIONS = 3
-_COUNTS_TURNS = frozenset(
-    {"step", "steps", "turn", "turns", "iteration", "iterations", "round", "rounds", "calls", "requests"}
-)
+# The arguments of a class that is made in more places are left unknown: each of those places is judged on its own.
+_FEW_CONSTRUCTIONS = 3
+_FEW_FILES = 18
 
 
 class FieldSpec(Native):
@@ -52,36 +54,50 @@ class FieldSpec(Native):
 
 class Write(NamedTuple):
     owner: ClassValue
-    method: ir.Unparsed
+    method: Statement
     site: Site
-    kind: str  # "assign", "count", "grow" or "trim"
+    kind: ChangeKind
 
 
 def _writes(vm: "Interpreter", cls: ClassValue, name: str) -> list[Write]:
-    owners = classes.own_classes(vm, cls)
     return [
-        Write(owner, *each)
-        for owner in owners
-        for each in owner.members.module.writes_in(owner.definition).get(name, ())
+        Write(owner, method, Site(statement.file, change.start, change.end), change.kind)
+        for owner in classes.own_classes(vm, cls)
+        for statement, change in vm.resolver.writes(owner.definition, name)
+        if len(change.chain) == 2 + (change.kind == "store") or change.kind in ("trim", "grow")
+        if (method := module_of(statement).outermost_function(statement.start))
     ]
 
 
+def _later_writes(vm: "Interpreter", instance: Instance, name: str) -> list[Write]:
+    return [write for write in _writes(vm, instance.cls, name) if not is_constructor(write.method)]
+
+
+def is_filled(vm: "Interpreter", instance: Instance, name: str) -> bool:
+    return any(write.kind == "store" for write in _writes(vm, instance.cls, name))
+
+
 def attribute(vm: "Interpreter", instance: Instance, name: str, site: Site) -> Value | None:
-    """An attribute that has not been set in this evaluation."""
+    """An attribute that has not been set in this evaluation: whatever any of its writers leaves in it."""
     if instance.unknown is None:
         return _declared(vm, instance, name, site, instance.born)
     if is_latest_question(name):
         return None
     writes = [write for write in _writes(vm, instance.cls, name) if write.kind == "assign"]
-    first = next((write for write in writes if write.method.name in _CONSTRUCTORS), None)
+    first = next((write for write in writes if is_constructor(write.method)), None)
     value = _run_writer(vm, instance, name, first, None) if first else None
     value = value or _declared(vm, instance, name, site, _construction_context(vm, instance))
-    later = list({write.method: write for write in writes if write.method.name not in _CONSTRUCTORS}.values())
-    if later and (value is None or _is_blank(vm, value)):
-        made = (_run_writer(vm, instance, name, write, None) for write in later[:3])
-        options = [each for each in made if each and not _is_blank(vm, each)]
-        if options and not isinstance(value and vm.peek(value), Items):
-            value = classes.one_of(vm, Unknown(name, site), options[:2])
+    later = {write.method: write for write in writes if not is_constructor(write.method)}.values()
+    is_blank = value is None or (bool(later) and _is_blank(vm, value))
+    if (
+        later
+        and (is_blank or (value and is_text(vm.resolve(value))))
+        and not isinstance(value and vm.peek(value), Items)
+    ):
+        made = (_run_writer(vm, instance, name, write, None) for write in later)
+        options = [each for each in (None if is_blank else value, *made) if each and not _is_blank(vm, each)]
+        if options and (is_blank or all(is_text(vm.peek(each)) for each in options)):
+            value = classes.one_of(vm, Unknown(name, site), options)
     return value and as_methods_leave_it(vm, instance, name, value)
 
 
@@ -90,19 +106,23 @@ def _is_blank(vm: "Interpreter", value: Value) -> bool:
     return (isinstance(value, Const) and value.value in (None, "")) or (isinstance(value, Items) and not value.items)
 
 
-def is_changed_by_methods(vm: "Interpreter", instance: Instance, name: str) -> bool:
-    return any(write.method.name not in _CONSTRUCTORS for write in _writes(vm, instance.cls, name))
+def leave_to_methods(vm: "Interpreter", instance: Instance, name: str, site: Site) -> None:
+    """Make an attribute what it may be after calls that are not followed."""
+    if name not in instance.settled:
+        instance.settled.add(name)
+        if _later_writes(vm, instance, name):
+            instance.attributes[name] = as_methods_leave_it(vm, instance, name, vm.attribute(instance, name, site))
 
 
 def as_methods_leave_it(vm: "Interpreter", instance: Instance, name: str, value: Value) -> Value:
     """An attribute's first value, after the object's methods have run any number of times."""
-    writes = [write for write in _writes(vm, instance.cls, name) if write.method.name not in _CONSTRUCTORS]
+    writes = _later_writes(vm, instance, name)
     if not writes:
         return value
     value, kinds = vm.resolve(value), {write.kind: write for write in writes}
     if "count" in kinds and not is_text(value) and not isinstance(value, Items):
         write = kinds["count"]
-        proven = write.method in vm.entered or not _COUNTS_TURNS.isdisjoint(split(name))
+        proven = write.method in vm.entered or suggests("step", name)
         provenance = Provenance(
             "made", vm.root, Kind.COUNTER, Lifetime.REQUEST, f"the counter `self.{name}`", proven=proven
         )
@@ -115,7 +135,7 @@ def as_methods_leave_it(vm: "Interpreter", instance: Instance, name: str, value:
         return Unknown(name, writes[0].site)
     if isinstance(value, Table):
         value.rest.append(Item(Unknown(name, writes[0].site), spread=True))
-    elif isinstance(value, Items) and (kinds.keys() & {"grow", "count"} or not value.items):
+    elif isinstance(value, Items) and (kinds.keys() & {"grow", "store", "count"} or not value.items):
         containers.carry_over(vm, value, None, name)
     if "trim" in kinds and kinds["trim"].method not in vm.entered and isinstance(value, Items | Unknown):
         _trim(vm, instance, name, value, kinds["trim"])
@@ -133,10 +153,17 @@ def _trim(vm: "Interpreter", instance: Instance, name: str, value: Items | Unkno
 
 def _run_writer(vm: "Interpreter", instance: Instance, name: str, write: Write, before: Value | None) -> Value | None:
     """What one method sets an attribute to. It runs on a scratch copy, and only as far as that needs."""
-    is_constructor = write.method.name in _CONSTRUCTORS
-    context = _construction_context(vm, instance) if is_constructor else vm.root.capped(Lifetime.SESSION)
+    context = _construction_context(vm, instance) if is_constructor(write.method) else vm.root.capped(Lifetime.SESSION)
+    if not is_constructor(write.method) and vm.entered and vm.entered[0] in vm.effects.methods_run_by(write.method)[1:]:
+        context = vm.root  # it runs before each run of the function under evaluation
     scratch = replace(
-        instance, born=context, attributes={name: before} if before else {}, settled={name}, behind=instance
+        instance,
+        born=context,
+        attributes={name: before} if before else {},
+        settled={name},
+        behind=instance,
+        deferred_calls={},
+        overwritten={},
     )
     vm.memo["initial", scratch, name] = _declared(vm, instance, name, write.site, context) or Unknown(name, write.site)
     method = Closure(
@@ -156,9 +183,11 @@ def _run_writer(vm: "Interpreter", instance: Instance, name: str, write: Write, 
     variables = {str(each): value for each, value in table.entries.items()} | {
         each.name: scratch for each in node.parameters[:1]
     }
-    offsets = [each.site.start for each in _writes(vm, write.owner, name) if each.method is write.method]
-    vm.quietly(context, lambda: functions.run(vm, method, variables, offsets, [f"self.{name}"], results=False))
+    aim = Aim(changed=frozenset([f"self.{name}"]))
+    vm.quietly(context, lambda: functions.run(vm, method, variables, aim))
     vm.entered.remove(write.method)
+    for call, _ in list(scratch.deferred_calls.get(name, ())):
+        vm.resolve(call)
     return scratch.attributes.get(name)
 
 
@@ -167,14 +196,11 @@ def _declared(vm: "Interpreter", instance: Instance, name: str, site: Site, cont
     found, annotation = classes.member(vm, instance.cls, name), None
     for owner in classes.own_classes(vm, instance.cls):
         for statement in owner.members.bindings.get(name, ())[:1]:
-            node = owner.members.module.lower(statement) if not statement.keyword else None
-            if (
-                not annotation
-                and isinstance(node, ir.Assign)
-                and node.annotation
-                and not re.search("ClassVar|Final", node.annotation.source)
-            ):
-                annotation = (node.annotation, Frame(owner.members, owner.members.around, vm.root))
+            declared = statement.facts.annotation if statement.keyword == "=" else ()
+            if declared and declared[0][-1] not in ("ClassVar", "Final"):
+                node = owner.members.module.lower(statement)
+                frame = Frame(owner.members, owner.members.around, vm.root)
+                annotation = (node.annotation, frame) if isinstance(node, ir.Assign) and node.annotation else None
         if annotation or (found and owner is found[1]):
             break
     value = vm.resolve(found[0]) if found else None
@@ -187,7 +213,7 @@ def _declared(vm: "Interpreter", instance: Instance, name: str, site: Site, cont
         )
     if instance.unknown is None or not annotation or name.isupper():
         if instance.unknown and value and is_text(value) and not instance.behind:
-            others = [classes.member(vm, cls, name) for cls in classes.overriders(vm, instance.cls, name, False)]
+            others = [classes.member(vm, cls, name) for cls in classes.overriders(vm, instance.cls, name)]
             return classes.one_of(vm, instance, [value, *(other[0] for other in others if other)])
         return value
     if (value and not isinstance(value, Const | Items | Table)) or (value and size(value) > 100):
@@ -206,35 +232,30 @@ def _declared(vm: "Interpreter", instance: Instance, name: str, site: Site, cont
     )
 
 
-def _construction_sites(vm: "Interpreter", cls: ClassValue) -> list[Site]:
-    name = cls.definition.name
-    if len(vm.project.paths_with(name)) > _MAX_CONSTRUCTIONS * 6:
+def _constructions(vm: "Interpreter", cls: ClassValue) -> list[Reference]:
+    if len(vm.project.paths_with(cls.definition.name)) > _FEW_FILES:
         return []
-    found = vm.project.search(name, rf"{name}\((?<!\w{name}\()(?<!class {name}\()")
-    return [Site(module, match.start(), match.end() - 1) for module, match in found]
+    return [each for each in vm.graph.users(cls.definition) if each.use.arguments is not None]
 
 
 def _construction_context(vm: "Interpreter", instance: Instance) -> Context:
     """An attribute lives as long as its object: a process if that is made at import, else a session."""
-    sites = _construction_sites(vm, instance.cls)
-    at_import = bool(sites) and not any(site.span.scope for site in sites[:_MAX_CONSTRUCTIONS])
+    calls = _constructions(vm, instance.cls)
+    at_import = bool(calls) and not any(each.statement.scope for each in calls)
     return vm.root.capped(Lifetime.PROCESS if at_import else Lifetime.SESSION)
 
 
 def _given(vm: "Interpreter", instance: Instance, name: str, positions: list[str], otherwise: Value) -> Value:
-    """A constructor's argument, from the few places that call it."""
+    """A constructor's argument, from the few places that pass it."""
+    position = positions.index(name) if name in positions else None
 
     def look() -> Value:
-        definition = instance.cls.definition
-        if definition not in vm.constructions:
-            vm.constructions[definition] = []
-            sites = _construction_sites(vm, instance.cls)
-            if len(sites) <= _MAX_CONSTRUCTIONS:
-                vm.constructions[definition] = [found for site in sites if (found := entry.arguments_at(vm, site))]
-        given = [
-            each.get(positions.index(name) if name in positions else None, name)
-            for each in vm.constructions[definition]
+        calls = _constructions(vm, instance.cls)
+        calls = [
+            each for each in calls if any(given.key in (name, position, "**") for given in each.use.arguments or ())
         ]
+        found = [entry.arguments_at(vm, each) for each in calls] if len(calls) <= _FEW_CONSTRUCTIONS else []
+        given = [each.get(position, name) for each in found if each]
         options = [vm.resolve(value) for value in given if value and value is not MISSING]
         scalars = [each for each in options if isinstance(each, Const) and size(each) < 100]
         known = [

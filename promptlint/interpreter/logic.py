@@ -27,13 +27,15 @@ from promptlint.interpreter.values import (
     constant,
 )
 from promptlint.prompt import Lifetime
-from promptlint.source.site import Site
+from promptlint.source.site import Document, Site
 
 if TYPE_CHECKING:
     from promptlint.interpreter.state import Interpreter
 
 Truth = bool | Guard
-MAX_ALTERNATIVES = 24
+MAX_ALTERNATIVES = 64
+TOO_MANY_WAYS = f"a value may be any of over {MAX_ALTERNATIVES} things"
+_NOWHERE = Site(Document("", ""), 0, 0)
 _MAX_PARTS = 8  # of a condition; a larger one is treated as a whole
 _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "==": operator.eq,
@@ -125,7 +127,13 @@ def choose(guard: Guard, yes: Value, no: Value) -> Value:
         return joined([*shared[0], choose(Guard(cond, True), shared[1], shared[2])])
     leaves = [side.leaves if isinstance(side, Choice) else 1 for side in (yes, no)]
     if sum(leaves) > MAX_ALTERNATIVES:
-        return yes if leaves[0] >= leaves[1] else no
+        lost = Unknown("", _NOWHERE, why=TOO_MANY_WAYS)
+        kept = yes if leaves[0] >= leaves[1] else no
+        return (
+            kept
+            if max(leaves) > MAX_ALTERNATIVES
+            else Choice(cond, yes if kept is yes else lost, lost if kept is yes else no, MAX_ALTERNATIVES + 1)
+        )
     return Choice(cond, yes, no, sum(leaves))
 
 
@@ -267,7 +275,7 @@ def _compare(vm: "Interpreter", symbol: str, left: Value, right: Value, site: Si
         return left.guard if right.value else left.guard.negated
     if not isinstance(left, Unknown):
         return isinstance(left, Concat) and isinstance(right.value, str) and undecided(vm, left, ("==", right.value))
-    if right.value is None:
+    if right.value is None and (left.default is None or constant(vm.peek(left.default)) is None):
         return negate(truth(vm, left))
     if right.value in ("system", "developer") and _follows_system(left):
         return False

@@ -1,15 +1,18 @@
 """Loops. Known items are run one by one; one round with an unknown element stands for all the rest."""
 
-import re
-from collections.abc import Callable
-from functools import lru_cache, partial
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import groupby
+from typing import TYPE_CHECKING, cast
 
-from promptlint.interpreter import containers, following
-from promptlint.interpreter.logic import overwrite, truth, undecided
-from promptlint.interpreter.names import names_a_prompt
+from promptlint.hints import suggests
+from promptlint.index.module import children, module_of, walk
+from promptlint.index.outline import Statement
+from promptlint.interpreter import containers
+from promptlint.interpreter.conversations import is_history, is_message
+from promptlint.interpreter.logic import overwrite, size, truth, undecided
 from promptlint.interpreter.scopes import Variables
-from promptlint.interpreter.text import is_text
+from promptlint.interpreter.text import is_text, leaves
 from promptlint.interpreter.values import (
     MISSING,
     NONE,
@@ -30,32 +33,27 @@ from promptlint.interpreter.values import (
 )
 from promptlint.prompt import Kind, Lifetime
 from promptlint.source import ir
-from promptlint.source.module import Module
 from promptlint.source.site import Site
 
 if TYPE_CHECKING:
     from promptlint.interpreter.state import Interpreter
 
-MAX_ROUNDS = 300
-_RETRY = re.compile(r"attempt|retr(?:y|ies)|\btries|backoff|fallback|provider|endpoint", re.I)
-_LEAVES = re.compile(r"return\b|yield\b|\] *=[^=]|\.\w+ *=[^=]|del ")
-_REBOUND = re.compile(r"\n\s*(\w+) *([-+]?)=[^=]")
-_GROWN = re.compile(
-    r"(?<![\w.])((?:\w+\.)?\w+)(?:\.(?:append|extend)\(| *\+= *\[| *= *\[?\*?\1\b"
-    r"| *= *[\w.]*(?:add|append)\w*\(\s*\1\b)|(?:add|append)\w*\(\s*(\w+),"
-)
+
+_LONG_TABLE = 40  # rows
+_FEW_RUNS = 2
+_WORD = 20  # characters
 
 
 def for_loop(vm: "Interpreter", node: ir.For) -> bool:
-    source = vm.evaluate(node.iterable)
+    statement, source = vm.frame.statement, vm.evaluate(node.iterable)
 
     def run() -> Value:
-        iterate(vm, node.target, node.iterable, source, node, lambda: vm.execute(node.body))
+        iterate(vm, node.target, node.iterable, source, statement or node, lambda: vm.execute(node.body))
         if node.otherwise:
             _round(vm, vm.context.inside(undecided(vm, Unknown("", node))), lambda: vm.execute(node.otherwise))
         return NONE
 
-    written = _own_variables(vm, node) if vm.is_pending(source) else None
+    written = _own_variables(vm, statement) if statement and vm.is_pending(source) else None
     if written is None:
         run()
         return False
@@ -71,41 +69,48 @@ def for_loop(vm: "Interpreter", node: ir.For) -> bool:
     return False
 
 
-def _own_variables(vm: "Interpreter", node: ir.For) -> set[str] | None:
+def _needed(vm: "Interpreter", loop: Site) -> list[Statement]:
+    """The statements of a loop that will run."""
+    plan = vm.frame.plan
+    inside = walk([loop]) if isinstance(loop, Statement) else ()
+    return [each for each in inside if not plan or each in plan.kept or each.keyword in ("return", "break")]
+
+
+def _own_variables(vm: "Interpreter", loop: Statement) -> set[str] | None:
     """What a loop writes, if that is only the function's own variables: then it can wait until one is needed."""
-    frame, module = vm.frame, node.file
-    if not frame.function or not isinstance(definition := frame.function.definition, ir.Unparsed):
+    frame, inside = vm.frame, _needed(vm, loop)
+    if not frame.function or not frame.plan or vm.reads_a_prompt(loop) or vm.may_send(loop):
         return None
-    assert isinstance(module, Module)
-    if _LEAVES.search(module.mask, node.start, node.end) or (
-        not vm.quiet and following.goals(vm, module, node.start, node.end)
+    changes = [change for each in inside for change in each.facts.changes]
+    if any(each.keyword == "return" or each.facts.yields for each in inside) or any(
+        loop.start < end <= loop.end for end in frame.plan.calls
     ):
         return None
-    written = module.dependencies(definition).written_in(node.start, node.end)
-    for name in written:
-        value = vm.peek(frame.variables.get(name, NONE))
-        is_own = isinstance(value, Items | Table) and value.born.calls == vm.context.calls and value.site.file is module
-        if "." in name or name in frame.outer or not (is_own or isinstance(value, Const) or is_text(value)):
+    for change in changes:
+        value = vm.peek(frame.variables.get(change.variable, NONE))
+        is_own = isinstance(value, Items | Table) and value.born.calls == vm.context.calls
+        is_plain = change.kind in ("bind", "count") and (isinstance(value, Const) or is_text(value))
+        if (
+            len(change.chain) > 2
+            or change.variable in frame.outer
+            or "." in change.variable
+            or not (is_own or is_plain)
+        ):
             return None
-    return {
-        name for name in written if name in frame.variables or re.search(rf"\b{name}\b *(?:[=,:]|in\b)", node.source)
-    }
+    return {change.variable for change in changes}
 
 
 def while_loop(vm: "Interpreter", node: ir.While) -> bool:
-    start = node.body[0].source if node.body else ""
+    whole = vm.frame.statement or node
     if target := _drained_into(node):
-        iterate(vm, target, node.test, vm.evaluate(node.test), node, lambda: vm.execute(node.body[1:]))
+        iterate(vm, target, node.test, vm.evaluate(node.test), whole, lambda: vm.execute(node.body[1:]))
         return False
-    retries = bool(_RETRY.search(node.test.source)) or (
-        start.startswith("try") and "sleep(" in start and "input(" not in start
-    )
-    if truth(vm, vm.evaluate(node.test)) is False and ":=" not in node.test.source:
+    if truth(vm, vm.evaluate(node.test)) is False and not (isinstance(whole, Statement) and whole.facts.changes):
         return False
-    loop = Loop(node.test, sends=following.may_send(vm, node, node.end), retries=retries)
+    loop = Loop(node.test, sends=vm.may_send(node), retries=_retries(vm, whole))
 
     def body() -> bool:
-        _anticipate(vm, loop, node)
+        _anticipate(vm, loop, whole)
         guard = truth(vm, vm.evaluate(node.test))
         if isinstance(guard, Guard):
             vm.context = vm.context.inside(guard)
@@ -115,49 +120,105 @@ def while_loop(vm: "Interpreter", node: ir.While) -> bool:
     return False
 
 
+def _retries(vm: "Interpreter", loop: Site) -> bool:
+    """Whether a loop goes round again only after a failure."""
+    if not isinstance(loop, Statement):
+        return False
+
+    def ends(block: Sequence[ir.Unparsed]) -> bool:
+        for each in block:
+            bodies = [arm.body for arm in each.arms if arm.keyword in ("try", "else", "with", "async")]
+            if each.keyword in ("return", "break") or (each.keyword in ("try", "with") and any(map(ends, bodies))):
+                return True
+            if each.keyword == "if" and any(inner.keyword == "continue" for inner in walk([cast(Statement, each)])):
+                return False
+        return False
+
+    names = [name for use in loop.facts.uses for name in use.chain] + [each.variable for each in loop.facts.changes]
+    has_try = any(each.keyword in ("try", "with") for each in loop.arms[0].body)
+    return (has_try and ends(loop.arms[0].body)) or any(suggests("retry", name) for name in names)
+
+
 def _drained_into(node: ir.While) -> ir.Expr | None:
     """The `x` of `while items: x = items.pop(0)`, which is a `for` loop if nothing else touches the list."""
-    name, first = re.escape(node.test.source), node.body[0] if node.body else None
-    if not first or not re.match(rf"\w+ *= *{name}\.pop(?:\(0|left\()\)\s*(?:#|$)", first.source):
+    name, inside = ir.dotted(node.test), walk(cast(list[Statement], node.body))
+    first, rest = next(inside, None), inside
+    if not first or first.facts.value not in [(*name.split("."), method, "()") for method in ("pop", "popleft")]:
         return None
-    if any(re.search(rf"\b{name}\b", each.source) for each in node.body[1:]):
-        return None
-    if isinstance(first, ir.Unparsed) and isinstance(node.file, Module):
-        first = node.file.lower(first)
-    return first.targets[0] if isinstance(first, ir.Assign) else None
+    match module_of(first).lower(first):
+        case ir.Assign(
+            targets=[target],
+            value=ir.Call(positional=[ir.Literal(value=0)]) | ir.Call(callee=ir.Attribute(name="popleft")),
+        ):
+            return None if any(use.variable == name for each in rest for use in each.facts.uses) else target
+    return None
 
 
 def iterate(
     vm: "Interpreter", target: ir.Expr, iterable: Site, value: Value, whole: Site, body: Callable[[], bool]
 ) -> None:
-    items, sends = containers.elements(vm, value, iterable), following.may_send(vm, whole, whole.end)
+    items, sends = _widened(vm, containers.elements(vm, value, iterable), iterable), vm.may_send(whole)
+    retries = sends and _retries(vm, whole)
     if sends and len(items) > 1 and all(_is_plain_data(vm.resolve(item.value)) for item in items):
         # One request for each of several constants is one request with a value that varies.
         items = [Item(Unknown("", iterable, default=items[0].value), spread=True)]
-    backwards, follows_system = iterable.source.startswith("reversed("), False
+    elif (
+        len(items) > _LONG_TABLE
+        and isinstance(whole, Statement)
+        and not any(each.facts.strings for each in _needed(vm, whole))
+    ):
+        items = [Item(Unknown("", iterable, (value,)), spread=True)]  # a search of a table, which writes no text
+    backwards, follows_system = is_reversed(iterable), False
 
     def run(item: Item, loop: Loop | None) -> bool:
         if repeating := loop or next(iter(item.repetitions), None):
             # Positions that were noted on the way forward are no older for being read backwards.
             provenance = getattr(vm.peek(item.value), "provenance", None)
             repeating.backwards |= backwards and not (provenance and provenance.cause == "index" and not loop)
+            repeating.sends |= sends
             _anticipate(vm, repeating, whole)
         if loop:
-            loop.element, loop.breaks = element_of(vm, loop, target), "break" in whole.source
+            loop.element = element_of(vm, loop, target)
+            loop.breaks = any(each.keyword == "break" for each in _needed(vm, whole))
         vm.assign(target, loop.element if loop and loop.element else item.value)
         return body()
 
-    for item in items[: MAX_ROUNDS if vm.steps > 0 else 1]:
+    for item in items:
+        if why := vm.problem:  # one round stands for the rest
+            item = Item(Unknown("", iterable, why=why), spread=True)
         if (context := vm.narrowed(item.entries)) is None:
             continue
-        loop = None
-        if item.spread:
-            retries = bool(_RETRY.search(f"{target.source} {iterable.source}"))
-            loop = Loop(iterable, item.value, sends=sends, retries=retries, follows_system=follows_system)
+        loop = Loop(iterable, item.value, retries=retries, follows_system=follows_system) if item.spread else None
         follows_system = follows_system or _is_system(vm, item.value)
         is_last = _round(vm, context.inside(loop) if loop else context, partial(run, item, loop))
-        if vm.steps <= 0 or (is_last and not containers.is_optional(item)):
+        if why or (is_last and not containers.is_optional(item)):
             break
+
+
+def _widened(vm: "Interpreter", items: list[Item], site: Site) -> list[Item]:
+    """Several runs of unknown data as one. Each loop over them would multiply them again."""
+
+    def is_data(item: Item) -> bool:
+        parts = (leaf for leaf, _ in leaves(vm, item.value, lambda _: False))
+        is_plain = not is_message(vm, item.value) and not is_history(vm, item.value)
+        return (
+            bool(item.spread or item.repetitions)
+            and is_plain
+            and all(not isinstance(each, Const) or size(each) < _WORD for each in parts)
+        )
+
+    found: list[Item] = []
+    for are_data, group in groupby(items, is_data) if len(items) > _FEW_RUNS else [(False, iter(items))]:
+        run = list(group)
+        if are_data and len(run) > _FEW_RUNS:
+            order = [each for item in run for each in item.entries if isinstance(each, Loop) and each.order][:1]
+            run = [Item(Unknown("", site, (Items(run, vm.context, site),)), tuple(order), spread=True)]
+        found += run
+    return found
+
+
+def is_reversed(iterable: Site) -> bool:
+    return isinstance(iterable, ir.Call) and ir.dotted(iterable.callee) == "reversed"
 
 
 def _is_plain_data(value: Value) -> bool:
@@ -175,7 +236,7 @@ def _is_system(vm: "Interpreter", value: Value) -> bool:
 def element_of(vm: "Interpreter", loop: Loop, target: Site) -> Unknown:
     source = loop.over
     assert source is not None
-    name = target.source if target.source.isidentifier() else ""
+    name = target.name if isinstance(target, ir.Name) and target.name.isidentifier() else ""
     if isinstance(source, Unknown) and source.path == "builtins.range()":
         return Unknown(name, target, (source,), Provenance("index", vm.context, Kind.COUNTER, loop=loop))
     default = source.default if isinstance(source, Unknown) and not source.name else None
@@ -191,32 +252,37 @@ def element_of(vm: "Interpreter", loop: Loop, target: Site) -> Unknown:
 
 def _anticipate(vm: "Interpreter", loop: Loop, whole: Site) -> None:
     """Make the state what it may be after any number of rounds."""
-    variables = vm.frame.variables
-    for name, sign in _matches(_REBOUND, whole):
-        old = variables.get(name)
-        if isinstance(old, Const) and not isinstance(old.value, str):
-            provenance = Provenance("index", vm.context, Kind.COUNTER, loop=loop) if sign else None
-            variables[name] = (
-                Unknown(name, old.site or whole, provenance=provenance) if sign or old.value is not None else old
-            )
-        elif old and not sign and loop.sends and not loop.retries and _takes_the_reply(whole.source, name):
-            provenance = Provenance(
-                "made", vm.context, Kind.DATA, Lifetime.REQUEST, f"`{name}`, which each round replaces,"
-            )
-            variables[name] = Unknown("", whole, provenance=provenance)
-    loop.sends = loop.sends or (not vm.quiet and following.hands_on(whole))
-    for name in dict.fromkeys(first or second for first, second in _matches(_GROWN, whole)) if loop.sends else ():
+    variables, inside = vm.frame.variables, _needed(vm, whole)[1:]
+    replies = _replies(vm, whole) if loop.sends and not loop.retries else ()
+    for change in (change for each in inside for change in each.facts.changes if len(change.chain) == 1):
+        name, counts = change.variable, change.kind == "count"
+        old = variables.get(name) if counts or change.kind == "bind" else None
+        if isinstance(old, Const) and not isinstance(old.value, str) and (counts or old.value is not None):
+            counter = Provenance("index", vm.context, Kind.COUNTER, loop=loop) if counts else None
+            variables[name] = Unknown(name, old.site or whole, provenance=counter)
+        elif old and name in replies and (is_text(old := vm.peek(old)) or isinstance(old, Unknown)):
+            made = Provenance("made", vm.context, Kind.DATA, Lifetime.REQUEST, f"`{name}`, which each round replaces,")
+            variables[name] = Unknown("", whole, provenance=made)
+    if not loop.sends or not isinstance(whole, Statement):
+        return
+    body = vm.effects.body(module_of(whole), whole.scope)
+    for name in dict.fromkeys(use.variable for each in inside for use in each.facts.uses):
         owner, _, attribute = name.partition(".")
-        if owner in variables:
-            value = vm.attribute(variables[owner], attribute, whole) if attribute else variables[owner]
-            value = vm.resolve(value) if names_a_prompt(name) else vm.peek(value)
-            if isinstance(value, Items) and loop not in value.born.loops:
-                containers.carry_over(vm, value, loop, name)
+        if owner in variables and vm.effects.grows(body, name, whole):
+            value = vm.resolve(vm.attribute(variables[owner], attribute, whole) if attribute else variables[owner])
+            for each in vm.options(value):
+                if isinstance(each, Items) and loop not in each.born.loops:
+                    containers.carry_over(vm, each, loop, name)
 
 
-@lru_cache(maxsize=1024)
-def _matches(pattern: re.Pattern[str], code: Site) -> list[tuple[str, str]]:
-    return pattern.findall(code.file.mask, code.start, code.end) if isinstance(code.file, Module) else []
+def _replies(vm: "Interpreter", loop: Site) -> set[str]:
+    """The variables in which every round, outside any branch, puts what the model said."""
+    found: set[str] = set()
+    for each in children(loop) if isinstance(loop, Statement) else ():
+        value = each.facts.value or ("",)
+        if each.keyword == "=" and (vm.may_send(each) or value[0] in found):
+            found.update(change.variable for change in each.facts.changes if change.kind == "bind")
+    return found
 
 
 def _round(vm: "Interpreter", context: Context, body: Callable[[], bool]) -> bool:
@@ -274,7 +340,8 @@ def comprehension(vm: "Interpreter", node: ir.Comprehension) -> Value:
         containers.merge(vm, table, result, node)
         return table
 
-    if vm.is_pending(source) and not following.may_send(vm, node, node.end) and ".append(" not in node.source:
+    changes = frame.statement and any(node.start <= each.start < node.end for each in frame.statement.facts.changes)
+    if vm.is_pending(source) and not (vm.may_send(node) or vm.reads_a_prompt(node) or changes):
         return vm.defer(getattr(source, "name", ""), node, build, [source])
     return build()
 
@@ -289,9 +356,3 @@ def mapped(vm: "Interpreter", function: Value, iterable: Value, site: Site) -> I
 
     vm.at(vm.context, lambda: iterate(vm, element, site, iterable, site, body), vm.frame.snapshot())
     return result
-
-
-def _takes_the_reply(code: str, name: str) -> bool:
-    """Whether every round of a loop, outside any branch, puts the model's text in a variable."""
-    indent = re.search(r":\s*\n( +)", code)
-    return bool(indent and re.search(rf"\n{indent[1]}{name} = .*\.(?:message\.content|output_text)", code))

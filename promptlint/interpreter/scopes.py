@@ -2,9 +2,11 @@
 
 import builtins
 import posixpath
-import re
 from typing import TYPE_CHECKING
 
+from promptlint.index.module import Module
+from promptlint.index.outline import Statement
+from promptlint.index.slicing import Aim, Plan
 from promptlint.interpreter import containers
 from promptlint.interpreter.values import (
     MISSING,
@@ -23,7 +25,6 @@ from promptlint.interpreter.values import (
 )
 from promptlint.prompt import Kind, Lifetime
 from promptlint.source import ir
-from promptlint.source.module import Module
 from promptlint.source.site import Site
 
 if TYPE_CHECKING:
@@ -41,7 +42,10 @@ class Frame:
         self.start = start
         self.variables: Variables = {}
         self.function: Closure | None = None
-        self.kept: frozenset[int] | None = None  # the statements that matter; None for all
+        self.aim = Aim()
+        self.plan: Plan | None = None  # None where every statement runs
+        self.statement: Statement | None = None  # the one that is running
+        self.nested: list[Closure] = []
         self.position: int | None = None  # of the namespace's statement that is running
         self.outer: set[str] = set()
         self.returns: list[tuple[tuple[Entry, ...], Value]] = []
@@ -52,34 +56,38 @@ class Frame:
         """A frame that sees what this one sees now, and whose own variables don't leak."""
         copy = Frame(self.namespace, self.parent, self.start)
         copy.variables, copy.function, copy.position = dict(self.variables), self.function, self.position
-        copy.kept = self.kept
+        copy.aim, copy.plan, copy.statement = self.aim, self.plan, self.statement
         return copy
+
+    @property
+    def place(self) -> Site:
+        return self.statement or Site(self.namespace.module, 0, 0)
 
 
 class Namespace:
     """The names of a module, or of a class body."""
 
-    def __init__(self, module: Module, definition: ir.Unparsed | None, around: Frame | None) -> None:
+    def __init__(self, module: Module, definition: Statement | None, around: Frame | None) -> None:
         self.module = module
         self.definition = definition
         self.around = around
         self.bindings = module.bindings(definition)
         self.values: Variables = {}
         self.live: Frame | None = None  # set where the module itself is under evaluation
-        self._done: set[ir.Unparsed] = set()
-        self._wanted: set[str] = set()
+        self._done: set[Statement] = set()
+        self.wanted: set[str] = set()  # the names whose statements are running
         self._settled: set[str] = set()
 
     def get(self, vm: "Interpreter", name: str, before: int | None = None) -> Value | None:
         if self.live and name in self.live.variables:
             return self.live.variables[name]
-        if name in self._wanted and name in self.values:
+        if name in self.wanted and name in self.values:
             return self.values[name]  # as it is so far, for the statements that are making it
-        self._wanted.add(name)
+        self.wanted.add(name)
         for statement in self.bindings.get(name, ()):
             if statement not in self._done and (before is None or statement.start < before):
                 self._run(vm, statement)
-        self._wanted.discard(name)
+        self.wanted.discard(name)
         if name not in self.values:
             return self._starred(vm, name) if "*" in self.bindings else None
         if before is None and not self.definition and name not in self._settled:
@@ -87,7 +95,7 @@ class Namespace:
             self.values[name] = self._as_functions_leave_it(vm, name, self.values[name])
         return self.values[name]
 
-    def _run(self, vm: "Interpreter", statement: ir.Unparsed) -> None:
+    def _run(self, vm: "Interpreter", statement: Statement) -> None:
         self._done.add(statement)
         context = vm.root.capped(Lifetime.PROCESS)
         frame = Frame(self, self.around, context)
@@ -118,21 +126,20 @@ class Namespace:
 
     def _as_functions_leave_it(self, vm: "Interpreter", name: str, value: Value) -> Value:
         """A global that functions change is not what the module made it."""
-        mask, site = self.module.mask, self.bindings[name][0] if name in self.bindings else None
-        if site is None or site.keyword:
+        site = next(iter(self.bindings.get(name, ())), None)
+        if site is None or site.keyword != "=" or not isinstance(value, Const | Items | Table):
             return value
-        if isinstance(value, Const) and "global " in mask and re.search(rf"global [\w, ]*\b{name}\b", mask):
-            counts = isinstance(value.value, int) and re.search(rf"\n\s+{name} *[-+]=", mask)
-            provenance = (
-                Provenance("made", vm.root, Kind.COUNTER, Lifetime.REQUEST, f"the counter `{name}`") if counts else None
-            )
-            return Unknown(name, site, provenance=provenance)
-        if isinstance(value, Items | Table):
-            changes = re.finditer(rf"{name}(?:\.(?:append|extend|add|update)\(|\[[^\n]*\] *=[^=])", mask)
-            if any(mask[each.start() - 1] in " \t" and self.module.definitions_at(each.start()) for each in changes):
+        changes = vm.effects.global_changes(self.module, name)
+        if changes and isinstance(value, Const):
+            counts = isinstance(value.value, int) and any(change.kind == "count" for _, change in changes)
+            counter = Provenance("made", vm.root, Kind.COUNTER, Lifetime.REQUEST, f"the counter `{name}`")
+            return Unknown(name, site, provenance=counter if counts else None)
+        growers = [function for function, change in changes if change.kind in ("grow", "store")]
+        for function in dict.fromkeys(growers):
+            if not vm.run_registrations(function):
                 if isinstance(value, Items):
                     containers.carry_over(vm, value, None, name)
-                else:
+                elif isinstance(value, Table):
                     value.rest.append(Item(Unknown(name, site), spread=True))
         return value
 
@@ -173,13 +180,7 @@ def _unbound(name: str, site: Site) -> Unknown:
 
 
 def imported(vm: "Interpreter", importer: Module, level: int, name: str, site: Site) -> Value:
-    stem: str | None
-    if level:
-        folder = posixpath.normpath(posixpath.join(importer.path, *[".."] * level, *name.split(".")))
-        stem = "" if folder == "." else folder
-        stem = stem if not stem or vm.project.file_of(stem) is not None else None
-    else:
-        stem = vm.project.resolve_import(name, importer.path, name.partition(".")[0] in vm.watcher.packages)
+    stem = vm.resolver.stem_of(importer, level, name)
     key = ("module", stem, name if stem is None else None)
     if key not in vm.memo:
         missing = Unknown(name.rpartition(".")[2], site, path="" if level else name)

@@ -1,13 +1,21 @@
 """The state of one evaluation, which starts at one function and shares nothing with any other."""
 
-from collections import Counter
+import os
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
+from itertools import count
 from typing import NamedTuple, Protocol, TypeVar
 
-from promptlint.interpreter import Role, attributes, calls, containers, expressions, functions, statements, windows
+from promptlint.hints import suggests
+from promptlint.index.graph import Callees
+from promptlint.index.module import Module
+from promptlint.index.outline import Statement
+from promptlint.index.results import LARGE, Holds, Results
+from promptlint.index.sending import within
+from promptlint.index.slicing import Aim, Slicer
+from promptlint.interpreter import attributes, calls, containers, entry, expressions, functions, statements, windows
 from promptlint.interpreter.logic import MAX_ALTERNATIVES, choose, decided
-from promptlint.interpreter.names import names_a_prompt
 from promptlint.interpreter.scopes import Frame, Namespace
 from promptlint.interpreter.values import (
     NONE,
@@ -24,6 +32,7 @@ from promptlint.interpreter.values import (
     Instance,
     Item,
     Items,
+    Moment,
     Placed,
     Provenance,
     Repeat,
@@ -33,34 +42,24 @@ from promptlint.interpreter.values import (
 )
 from promptlint.prompt import Kind, Lifetime
 from promptlint.source import ir
-from promptlint.source.module import Module
-from promptlint.source.project import Project
 from promptlint.source.site import Site
 
 T = TypeVar("T")
-STEPS = 10_000  # for one function and all that it calls; each request gets as many again
-FUEL = 300_000  # looks at a value, which all work needs: out of steps we cut corners, out of fuel we stop
-_CALL_STEPS, _SMALL_CALL_STEPS = 1200, 300
-OUT_OF_STEPS = "the step budget ran out"
+_TEXT_MAKERS = (ir.Binary, ir.Interpolation, ir.Call)
+# The one safety limit: looks at a value, for one function with all that it calls, and again for each request.
+# Past it, calls give unknown values that say so. At twice as many, the evaluation stops.
+LIMIT = int(os.environ.get("PROMPTLINT_LIMIT") or 300_000)
+OVER_THE_LIMIT = f"following it takes over {LIMIT:,} steps"
 
 
 class Exhausted(Exception):
-    """An evaluation has used up its fuel."""
+    """An evaluation is far past the limit."""
 
 
 class Watcher(Protocol):
-    """What the evaluator needs to know about SDKs, and what it tells them."""
+    """What the interpreter tells whoever looks for requests."""
 
-    packages: frozenset[str]  # their top-level imports
-
-    def wants(self, name: str) -> bool:
-        """Whether a call of this name must be looked at even if nobody uses its result."""
-
-    def sends_at(self, module: Module) -> list[int]:
-        """The offsets at which a module may send a prompt."""
-
-    def seeds(self, module: Module) -> list[int]:
-        """The offsets at which a module may send or build a prompt."""
+    packages: frozenset[str]  # the top-level imports of the SDKs
 
     def library_call(self, vm: "Interpreter", callee: Unknown, arguments: Arguments) -> Value | None:
         """The result of a call into code that can't be seen, if a client knows it."""
@@ -71,17 +70,14 @@ class Watcher(Protocol):
     def project_class(self, vm: "Interpreter", cls: ClassValue, arguments: Arguments) -> Value | None:
         """What stands for an instance of the project's own class, if it only wraps a library's."""
 
-    def handed_on(self, vm: "Interpreter", name: str, arguments: Arguments, surely: bool = False) -> bool | None:
-        """Values leave as arguments of a call to `name`, which may send them, or `surely` does.
-
-        Returns whether the prompt among them has much to cache, or None if there is no prompt.
-        """
-
-    def relayed(self, vm: "Interpreter", arguments: Arguments) -> None:
-        """Values that show nothing new are given to a function that sends them as they are."""
+    def handed_on(self, vm: "Interpreter", arguments: Arguments, surely: bool = False) -> None:
+        """Values leave as arguments of a call that may send them, or `surely` does."""
 
     def kept(self, vm: "Interpreter", name: str, value: Value, site: Site) -> None:
         """A value is stored in an attribute, or returned or yielded by a function, of that name."""
+
+    def built(self, vm: "Interpreter", value: Value, site: Site) -> None:
+        """The function under evaluation puts a prompt together with something else."""
 
 
 class Store(NamedTuple):
@@ -95,16 +91,19 @@ class Store(NamedTuple):
 
 
 class Interpreter:
-    def __init__(self, project: Project, watcher: Watcher, module: Module, wrappers: Mapping[str, Role]) -> None:
-        self.project = project
-        self.watcher = watcher
-        self.wrappers = frozenset(wrappers)  # the names of the project's functions that are known to deal with a prompt
-        self.senders = frozenset(name for name, role in wrappers.items() if role != "builds")
-        self.relays = frozenset(name for name, role in wrappers.items() if role == "relays")
+    def __init__(
+        self, slicer: Slicer, watcher: Watcher, module: Module, through: Mapping[Statement | None, Aim]
+    ) -> None:
+        """`through` has the functions whose own requests are wanted, as this one calls them."""
+        self.through = through
+        self.slicer, self.sending, self.effects = slicer, slicer.sending, slicer.effects
+        self.graph, self.resolver, self.project = slicer.graph, slicer.graph.resolver, slicer.project
+        self.results, self.watcher = Results(slicer), watcher
         self.namespaces: dict[str, Namespace] = {}
         self.root = self.context = Context()
-        self.steps = STEPS
-        self.fuel = FUEL
+        self.steps = 0
+        self._epoch: Moment = ()  # of the deferred work that is running
+        self._ticks = count(1)
         self.frame: Frame = Frame(self.namespace(module), None, self.root)
         self.frame_is_script = False
         self.quiet = 0  # above 0 while code runs only to look a value up
@@ -115,14 +114,70 @@ class Interpreter:
         self.growing: list[Items] = []  # lists that are carried from one request to the next
         self.records: list[Table | Instance] = []  # every dict and object made: some are messages
         self.probes: dict[tuple[str, int], Arguments | None] = {}  # calls whose arguments are being looked for
-        self.constructions: dict[ir.Unparsed, list[Arguments]] = {}
-        self.follows = Counter[str]()  # how often the root has called each name with a prompt
         self.followed: set[ir.Stmt | None] = set()  # the functions whose requests have been looked for
         self.entered: list[ir.Stmt] = []
 
+    @property
+    def problem(self) -> str:
+        """Why no more code is entered; empty until the limit is reached."""
+        return OVER_THE_LIMIT if self.steps > LIMIT else ""
+
+    def spend(self, steps: int) -> None:
+        self.steps += steps
+
+    @contextmanager
+    def own_limit(self) -> Iterator[None]:
+        """Count afresh. A part is charged to the work round it, so that many costly requests can't add up for ever."""
+        before, self.steps = self.steps, 0
+        try:
+            yield
+        finally:
+            self.steps = before + self.steps // 8
+
+    def now(self) -> Moment:
+        """The place in the program's own order of events, which deferred work keeps whenever it runs."""
+        return (*self._epoch, next(self._ticks))
+
     def evaluate(self, node: ir.Expr) -> Value:
-        self.steps -= 1
-        return expressions.EVALUATORS[type(node)](self, node)
+        value = expressions.EVALUATORS[type(node)](self, node)
+        if not self.quiet and type(node) in _TEXT_MAKERS and self.frame.aim.is_root and self.reads_a_prompt(node):
+            self.watcher.built(self, value, node)
+        return value
+
+    def may_be_text(self, value: Value) -> bool:
+        """False for a deferred call, unless it is seen to be cheap, or to fill a template."""
+        if not isinstance(value := self.peek(value), Deferred) or not value.is_call:
+            return True
+        functions = [each for callees in self.callees_at(value.site) for each in callees.functions[:1]]
+        if not functions:
+            return not suggests("asking", value.name)
+        function, aim = functions[0], Aim(result=True)
+        return function.name != "__init__" and (
+            self.results.is_small(function, aim)
+            or (self.results.is_small(function, aim, LARGE) and Holds.FILLING in self.results.holds(function))
+        )
+
+    def reads_a_prompt(self, code: Site) -> bool:
+        return bool(not self.quiet and self.frame.plan and within(self.frame.plan.prompts, code.start, code.end))
+
+    def may_send(self, code: Site) -> bool:
+        return bool(not self.quiet and self.frame.plan and within(self.frame.plan.sends, code.start, code.end))
+
+    def callees_at(self, code: Site) -> list[Callees]:
+        """What the index makes of a call or a name."""
+        statement = code.file.statement_at(code.start) if isinstance(code.file, Module) else None
+        uses = statement.facts.uses if statement else ()
+        return [
+            self.graph.callees(statement, use)
+            for use in uses
+            if statement and (use.start, use.end) == (code.start, code.end)
+        ]
+
+    def names_a_sender(self, name: Site) -> bool:
+        """Whether a name in the code is that of an SDK's method, or of a function that sends."""
+        functions = (function for each in self.callees_at(name) if not each.by_name for function in each.functions)
+        sends = self.sending.sinks.sends_at(name.file) if isinstance(name.file, Module) else ()
+        return bool(within(sends, name.start, name.end)) or any(map(self.sending.may_send, functions))
 
     def execute(self, body: list[ir.Stmt]) -> bool:
         """Run statements. True if every path leaves them early."""
@@ -149,6 +204,9 @@ class Interpreter:
     def invoke(self, function: Closure, arguments: Arguments) -> Value:
         return functions.invoke(self, function, arguments)
 
+    def run_registrations(self, function: Statement) -> bool:
+        return entry.run_registrations(self, function)
+
     def namespace(self, module: Module) -> Namespace:
         if module.path not in self.namespaces:
             self.namespaces[module.path] = Namespace(module, None, None)
@@ -156,10 +214,10 @@ class Interpreter:
 
     def peek(self, value: Value) -> Value:
         """A value as far as it is known here without any more work."""
-        self.fuel -= 1
-        if self.fuel < 0:
-            raise Exhausted
         while True:
+            self.steps += 1
+            if self.steps > 2 * LIMIT:
+                raise Exhausted
             if type(value) is Deferred and value.value is not None:
                 value = value.value
             elif type(value) is Choice and (outcome := decided(self.context.known, value.cond)) is not None:
@@ -184,11 +242,11 @@ class Interpreter:
         while type(value := self.peek(value)) is Deferred:
             # Whoever needs the value while it is being worked out gets the stand-in.
             value.value = stand_in = Unknown(value.name, value.site, value.inputs)
-            # One costly call must not starve those that come after it in the prompt.
-            spare = max(self.steps - max(min(self.steps // 2, _CALL_STEPS), _SMALL_CALL_STEPS), 0) * value.is_call
-            self.steps -= spare
-            result = self.peek(self.at(value.context, value.run))
-            self.steps += spare
+            outer, self._epoch = self._epoch, value.moment
+            try:
+                result = self.peek(self.at(value.context, value.run))
+            finally:
+                self._epoch = outer
             if isinstance(result, Unknown | Deferred) and not result.alias:
                 result.alias = value.alias
             value.value = (
@@ -213,36 +271,37 @@ class Interpreter:
         finally:
             self.quiet -= 1
 
-    @contextmanager
-    def allowing(self, steps: int) -> Iterator[None]:
-        """Spend no more than these steps on something of lesser importance."""
-        spare = max(self.steps - steps, 0)
-        self.steps -= spare
-        try:
-            yield
-        finally:
-            self.steps += spare
-
     def defer(self, name: str, site: Site, work: Callable[[], Value], inputs: Iterable[Value] = ()) -> Deferred:
-        return Deferred(work, self.context, name, site, tuple(inputs))
+        return Deferred(work, self.context, name, site, tuple(inputs), self.now())
+
+    def defer_call(self, name: str, arguments: Arguments, call: Callable[[Arguments], Value], *more: Value) -> Deferred:
+        """A call that is made, with its arguments as they are now, only if its result is needed."""
+        given = calls.frozen(self, arguments)
+        inputs = (*more, *arguments.values())
+        deferred = self.defer(name, arguments.site, lambda: self.quietly(self.context, lambda: call(given)), inputs)
+        deferred.is_call = True
+        return deferred
 
     def each(self, value: Value, work: Callable[[Value], Value]) -> Value:
         """Apply `work` to each thing that a value may be, under the condition that it is."""
-        value = self.resolve(value)
-        return self._fan_out(value, work, [MAX_ALTERNATIVES]) if type(value) is Choice else work(value)
+        if type(value := self.resolve(value)) is not Choice:
+            return work(value)
+        done, visits = dict[Value, Value](), count()
 
-    def _fan_out(self, value: Value, work: Callable[[Value], Value], room: list[int]) -> Value:
-        choice = self.resolve(value)
-        if type(choice) is not Choice:
-            return work(choice)
-        self.steps -= 2
-        room[0] -= 1
-        guard = Guard(choice.cond, True)
-        yes = self.at(self.context.inside(guard), lambda: self._fan_out(choice.yes, work, room))
-        if room[0] <= 0 or (self.steps <= 0 and not any(type(each) is Closure for each in self.options(choice.no))):
-            return yes
-        no = self.at(self.context.inside(guard.negated), lambda: self._fan_out(choice.no, work, room))
-        return choose(guard, yes, no)
+        def visit(arm: Value) -> Value:
+            # Choices share their arms, so the ways to an arm double with each one. Past a few, one way does for all.
+            if (arm := self.resolve(arm)) not in done or next(visits) < MAX_ALTERNATIVES // 4:
+                done[arm] = both(arm) if type(arm) is Choice else work(arm)
+            return done[arm]
+
+        def both(choice: Choice) -> Value:
+            guard = Guard(choice.cond, True)
+            yes = self.at(self.context.inside(guard), partial(visit, choice.yes))
+            if self.problem:
+                return choose(guard, yes, Unknown("", self.frame.place, why=self.problem))
+            return choose(guard, yes, self.at(self.context.inside(guard.negated), partial(visit, choice.no)))
+
+        return both(value)
 
     def later(self, value: Value, name: str, site: Site, work: Callable[[Value], Value]) -> Value:
         """Like `each`, but put off for as long as the value itself is."""
@@ -255,19 +314,14 @@ class Interpreter:
         """Change a value in place: now, or when it is worked out."""
         value = self.peek(value)
         effect = self.defer("", site, lambda: self.each(value, lambda one: (work(one), NONE)[1]))
-        if type(value) is Deferred and not names_a_prompt(value.name) and not value.name.endswith("cache"):
+        if type(value) is Deferred and (value.is_call or not self.frame.plan):
             value.effects.append(effect)
-            # A change to `a.b` must be seen by whoever reads it from `a` anew.
-            part = value
-            while not part.is_call and part.inputs and type(whole := self.peek(part.inputs[0])) is Deferred:
-                whole.effects.append(part)
-                part = whole
         else:
             effect.run()
 
     def note_store(self, target: Value, key: Hashable, value: Value, site: Site) -> None:
         is_marker = isinstance(key, str) and "cache" in key and isinstance(target, Unknown)
-        if is_marker or (self.context.loops and windows.counts_from_the_end(site)):
+        if is_marker or (self.context.loops and windows.counts_from_the_end(self, site)):
             self.stores.append(Store(target, key, value, self.context, site))
 
     def note_record(self, record: Table | Instance) -> None:
@@ -281,12 +335,12 @@ class Interpreter:
     def narrowed(self, entries: Iterable[Entry]) -> Context | None:
         """This context inside more conditions and loops; None if they contradict it."""
         context = self.context
-        for entry in entries:
-            if not isinstance(entry, Guard):
-                context = context if entry in context.loops else context.inside(entry)
-            elif (outcome := decided(context.known, entry.cond)) is None:
-                context = context.inside(entry)
-            elif outcome != entry.holds:
+        for each in entries:
+            if not isinstance(each, Guard):
+                context = context if each in context.loops else context.inside(each)
+            elif (outcome := decided(context.known, each.cond)) is None:
+                context = context.inside(each)
+            elif outcome != each.holds:
                 return None
         return context
 
@@ -303,7 +357,7 @@ class Interpreter:
 def _contains(whole: Value, part: Deferred) -> bool:
     """Whether a value is defined by itself, as attributes that methods rewrite can be."""
     todo, seen = [whole], set[Value]()
-    while todo and len(seen) < 300:
+    while todo:
         value = todo.pop()
         if value is part:
             return True
@@ -315,4 +369,6 @@ def _contains(whole: Value, part: Deferred) -> bool:
                 todo += (value.yes, value.no)
             elif type(value) is Concat:
                 todo += value.parts
+            elif type(value) is Unknown and value.becomes:
+                todo.append(value.becomes)
     return False

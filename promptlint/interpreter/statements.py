@@ -1,10 +1,11 @@
 """Runs each kind of statement. Both arms of an undecided branch run, and their variables are merged."""
 
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from promptlint.index.module import module_of, walk
+from promptlint.index.outline import Statement
 from promptlint.interpreter import (
     attributes,
     calls,
@@ -12,7 +13,6 @@ from promptlint.interpreter import (
     container_methods,
     containers,
     expressions,
-    following,
     functions,
     loops,
 )
@@ -34,40 +34,30 @@ from promptlint.interpreter.values import (
 )
 from promptlint.prompt import Kind, Lifetime
 from promptlint.source import ir
-from promptlint.source.module import Module
+from promptlint.source.site import Site
 
 if TYPE_CHECKING:
     from promptlint.interpreter.state import Interpreter
 
-_MEMO_TEST = re.compile(r"[\w.]+ +(not +)?in +([\w.]*(?:cache|loaded))$", re.I)
-_NOW_AND_THEN = re.compile(r"(?:time|monotonic|\bnow)(?:\(\))? *- *[^<>]+>|% *(?:[1-9]\d+|[\w.]*[a-zA-Z]) *== *0")
-_FIRST_USE = re.compile(
-    r"not +([\w.]+)$|([\w.]+) +is +None\b|[\w.]+ +not +in +([\w.]+)$|len\(([\w.]+)\) *== *0|not hasattr\((self)"
-)
+_LOOKUP_ERRORS = ("ImportError", "ModuleNotFoundError", "KeyError", "FileNotFoundError")
+_ALWAYS_RUN = ("raise", "break", "continue", "global", "nonlocal")
+_RARE = 10  # one round in this many
 
 
 def execute(vm: "Interpreter", body: list[ir.Stmt]) -> bool:
-    kept = vm.frame.kept
+    frame = vm.frame
     for statement in body:
-        if type(statement) is ir.Unparsed:
-            if statement.keyword == "raise":
-                return True
-            if (
-                kept is not None
-                and statement.start not in kept
-                and not statement.source.startswith(("break", "continue", "global ", "nonlocal "))
-            ):
-                if statement.keyword == "return":
+        if type(statement) is Statement:
+            keyword = statement.keyword
+            if frame.plan and statement not in frame.plan.kept and keyword not in _ALWAYS_RUN:
+                if keyword == "return":
                     return _return(vm, ir.Return(statement.file, statement.start, statement.end, None))
                 continue
+            frame.statement = statement
             if statement.name:
-                vm.frame.variables[statement.name] = (classes if statement.keyword == "class" else functions).define(
-                    vm, statement
-                )
+                frame.variables[statement.name] = (classes if keyword == "class" else functions).define(vm, statement)
                 continue
-            assert isinstance(statement.file, Module)
-            statement = statement.file.lower(statement)
-        vm.steps -= 2
+            statement = module_of(statement).lower(statement)
         if _EXECUTORS[type(statement)](vm, statement):
             return True
     return False
@@ -147,25 +137,27 @@ def _update(vm: "Interpreter", node: ir.Update) -> None:
     if isinstance(known, Unknown) and isinstance(vm.peek(value), Items) and node.operator == "+":
         known = containers.as_items(vm, known)
     if isinstance(known, Items) and known.kind != "tuple" and node.operator in "+|":
-        container_methods.grow(vm, known, containers.elements(vm, value, node.value), node.target.source)
+        container_methods.grow(vm, known, containers.elements(vm, value, node.value), ir.dotted(node.target))
     elif isinstance(known, Table):
         containers.merge(vm, known, value, node)
     elif constant(value, int) and node.operator in "+-" and _outlives_the_request(vm, node.target):
-        assign(vm, node.target, vm.made(Kind.COUNTER, Lifetime.REQUEST, f"the counter `{node.target.source}`", node))
+        assign(
+            vm, node.target, vm.made(Kind.COUNTER, Lifetime.REQUEST, f"the counter `{ir.dotted(node.target)}`", node)
+        )
     else:
         assign(vm, node.target, operate(vm, node.operator, old, value, node, (node.target, node.value)))
 
 
 def _outlives_the_request(vm: "Interpreter", target: ir.Expr) -> bool:
     if isinstance(target, ir.Attribute):
-        return bool(vm.context.loops) or target.owner.source == "cls"
-    return target.source in vm.frame.outer and not (vm.frame.parent and vm.frame.parent.function)
+        return bool(vm.context.loops) or ir.dotted(target.owner) == "cls"
+    return ir.dotted(target) in vm.frame.outer and not (vm.frame.parent and vm.frame.parent.function)
 
 
 def _return(vm: "Interpreter", node: ir.Return) -> bool:
     value = vm.evaluate(node.value) if node.value else NONE
     vm.frame.returns.append((vm.context.since(vm.frame.start), value))
-    if not vm.context.calls and vm.frame.function and node.value:
+    if not vm.context.calls and vm.frame.function and node.value and vm.reads_a_prompt(node):
         vm.watcher.kept(vm, f"{vm.frame.function.definition.name}()", value, node.value)
     return True
 
@@ -200,55 +192,97 @@ def _fork(vm: "Interpreter", guard: Guard, yes: list[ir.Stmt], no: list[ir.Stmt]
 
 
 def _if(vm: "Interpreter", node: ir.If) -> bool:
-    if (memo := _MEMO_TEST.match(node.test.source)) and node.body and not node.otherwise:
+    subject, changed = _lacking(node.test), _changes_in(node.body)
+    is_local = subject in vm.frame.variables
+    fills_once = any(name == subject and not (is_local and kind == "bind") for name, kind in changed)
+    if isinstance(node.test, ir.Compare) and not node.otherwise:
         # A memo holds what its first use put there.
-        if memo[1] and _fills_once(vm, node):
-            return vm.at(vm.context.capped(Lifetime.SESSION), lambda: execute(vm, node.body))
-        if not memo[1] and node.body[-1].source.startswith(f"return {memo[2]}["):
+        if node.test.operator == "not in" and (subject, "store") in changed and not is_local:
+            return vm.at(
+                vm.context.capped(Lifetime.SESSION if "." in subject else Lifetime.PROCESS),
+                lambda: execute(vm, node.body),
+            )
+        if node.test.operator == "in" and _returns_from_memo(vm, node, ir.dotted(node.test.right)):
             return False
     guard = truth(vm, vm.evaluate(node.test))
     if isinstance(guard, bool):
         return execute(vm, node.body if guard else node.otherwise)
-    inside, fills_once = vm.context.inside(guard), _fills_once(vm, node)
-    if fills_once and not vm.frame.outer.isdisjoint(node.test.source.split()):
-        inside = inside.capped(Lifetime.PROCESS)
-    return _fork(
-        vm,
-        guard,
-        node.body,
-        node.otherwise,
-        inside.capped(Lifetime.SESSION) if fills_once or _NOW_AND_THEN.search(node.test.source) else inside,
-    )
+    inside = vm.context.inside(guard)
+    if fills_once or _is_now_and_then(vm, node.test):
+        inside = inside.capped(Lifetime.PROCESS if subject in vm.frame.outer else Lifetime.SESSION)
+    return _fork(vm, guard, node.body, node.otherwise, inside)
 
 
-def _fills_once(vm: "Interpreter", node: ir.If) -> bool:
-    """`if self.prompt is None: self.prompt = ...` makes its value once, and keeps it."""
-    found = _FIRST_USE.match(node.test.source)
-    if not found or not node.body:
+def _changes_in(body: Sequence[ir.Stmt]) -> set[tuple[str, str]]:
+    """What a block changes, and how."""
+    inside = walk([each for each in body if isinstance(each, Statement)])
+    changes = (change for each in inside for change in each.facts.changes)
+    return {(".".join(each.chain[:length]), each.kind) for each in changes for length in (1, 2, 3)}
+
+
+def _lacking(test: ir.Expr) -> str:
+    """The `x` of a test for its first use: `not x`, `x is None`, `key not in x`, `len(x) == 0`."""
+    match test:
+        case ir.Logical():
+            return _lacking(test.left)
+        case ir.Unary(operator="not", value=ir.Call(callee=ir.Name(name="hasattr"), positional=[owner, _])):
+            return ir.dotted(owner)
+        case ir.Unary(operator="not", value=value) | ir.Compare(operator="not in", right=value):
+            return ir.dotted(value)
+        case ir.Compare(operator="is", left=value, right=ir.Literal(value=None)):
+            return ir.dotted(value)
+        case ir.Compare(
+            operator="==", left=ir.Call(callee=ir.Name(name="len"), positional=[value]), right=ir.Literal(value=0)
+        ):
+            return ir.dotted(value)
+    return ""
+
+
+def _returns_from_memo(vm: "Interpreter", node: ir.If, memo: str) -> bool:
+    last, function = node.body[-1] if node.body else None, vm.frame.function
+    if not isinstance(last, Statement) or last.keyword != "return" or not function:
         return False
-    name = next(filter(None, found.groups()))
-    is_rebound_local = "." not in name and name in vm.frame.variables
-    writes = r"(?:\[.*\] *=[^=]|\.append\(|\.insert\(|\.\w+ *=[^=]" + (")" if is_rebound_local else r"| *=[^=])")
-    return bool(
-        re.search(rf"(?<![\w.]){re.escape(name)}{writes}", node.file.text[node.body[0].start : node.body[-1].end])
-    )
+    reads_it = last.facts.value == (*memo.split("."), "[]")
+    return reads_it and (memo, "store") in _changes_in(module_of(last).block(last.scope))
+
+
+def _is_now_and_then(vm: "Interpreter", test: ir.Expr) -> bool:
+    """`now - last > ttl`, or `turn % 50 == 0`."""
+    match test:
+        case ir.Logical():
+            return _is_now_and_then(vm, test.left) or _is_now_and_then(vm, test.right)
+        case ir.Compare(operator=">" | ">=", left=ir.Binary(operator="-", left=later)):
+            moment = vm.resolve(vm.evaluate(later))
+            return isinstance(moment, Unknown) and bool(moment.provenance and moment.provenance.kind is Kind.CLOCK)
+        case ir.Compare(operator="==", left=ir.Binary(operator="%", right=period), right=ir.Literal(value=0)):
+            return (constant(vm.resolve(vm.evaluate(period)), int) or _RARE) >= _RARE
+    return False
 
 
 def _try(vm: "Interpreter", node: ir.Try) -> bool:
-    """Handlers are error paths: they run only for the requests in them."""
-    before, outer = dict(vm.frame.variables), vm.context
-    is_ignored = any(each[0].source.startswith("pass") for each in node.handlers if each)
-    if is_ignored and len(node.body) == 1 and node.body[0].source.startswith("return "):
-        # A look-up that is expected to fail: what follows it is no error path.
+    """A handler is an error path, which runs only for the prompts in it, unless it follows a failed look-up."""
+    before, outer, statement = dict(vm.frame.variables), vm.context, vm.frame.statement
+    if vm.frame.function and statement and len(node.handlers) == 1 and _is_a_fallback(statement, node):
         works = undecided(vm, Unknown("", node))
-        return _fork(vm, works, node.body, [], outer.inside(works))
+        leaves = _fork(vm, works, node.body, node.handlers[0], outer.inside(works))
+        return execute(vm, node.final) or leaves
     leaves = execute(vm, node.body)
     for handler in node.handlers:
-        if handler and not vm.quiet and not vm.context.calls and following.may_send(vm, handler[0], handler[-1].end):
+        code = Site(node.file, handler[0].start, handler[-1].end) if handler else None
+        if code and vm.frame.aim.is_root and (vm.reads_a_prompt(code) or vm.may_send(code)):
             frame = vm.frame.snapshot()
             frame.variables = {**frame.variables, **before}
             vm.at(outer.inside(undecided(vm, Unknown("", node))), partial(execute, vm, handler), frame)
     return execute(vm, node.final) or leaves
+
+
+def _is_a_fallback(statement: Statement, node: ir.Try) -> bool:
+    """Whether `try` asks if something is there, and what follows a failure is the ordinary other way."""
+    body, handler = ([each for each in block if isinstance(each, Statement)] for block in (node.body, *node.handlers))
+    if [each.keyword for each in body] == ["return"] and [each.keyword for each in handler] == ["pass"]:
+        return True
+    gives_another = any(each.keyword in ("return", "=") and each.facts.uses and each.facts.strings for each in handler)
+    return gives_another and any(use.chain[-1] in _LOOKUP_ERRORS for use in statement.facts.uses)
 
 
 def _evaluate(vm: "Interpreter", node: ir.Evaluate) -> None:

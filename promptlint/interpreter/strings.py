@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from promptlint.interpreter import containers
 from promptlint.interpreter.logic import as_value, joined, text_parts
-from promptlint.interpreter.names import word_set
 from promptlint.interpreter.text import MAX_CHARACTERS, TOO_LONG, concat, join, literal, map_literals, place
 from promptlint.interpreter.times import formatted_lifetime
 from promptlint.interpreter.values import (
@@ -34,9 +33,36 @@ _BRACES = re.compile(r"\{\{|\}\}|\{(\w*)((?:\.\w+|\[[^\]]+\])*)(?:!([rsa]))?(?::
 _PERCENT = re.compile(r"%%|%(?:\((\w+)\))?([-#0 +]*\d{0,3}(?:\.\d{1,2})?[sdifrxg])")
 _PIECEWISE = frozenset({"lower", "upper", "casefold", "expandtabs"})
 _UNCHANGED = frozenset({"encode", "decode", "removeprefix", "removesuffix", "translate", "__str__"})
-_PURE = word_set(
-    "strip lstrip rstrip lower upper casefold title capitalize split rsplit splitlines partition rpartition startswith "
-    "endswith removeprefix removesuffix count find rfind index isdigit isupper islower istitle isalpha isspace"
+_PURE = frozenset(
+    {
+        "strip",
+        "lstrip",
+        "rstrip",
+        "lower",
+        "upper",
+        "casefold",
+        "title",
+        "capitalize",
+        "split",
+        "rsplit",
+        "splitlines",
+        "partition",
+        "rpartition",
+        "startswith",
+        "endswith",
+        "removeprefix",
+        "removesuffix",
+        "count",
+        "find",
+        "rfind",
+        "index",
+        "isdigit",
+        "isupper",
+        "islower",
+        "istitle",
+        "isalpha",
+        "isspace",
+    }
 )
 
 

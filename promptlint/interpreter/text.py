@@ -1,12 +1,10 @@
 """Building text from values."""
 
 import json
-import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from promptlint.interpreter.logic import choose, joined, size, text_parts, within
-from promptlint.interpreter.names import instructions_name
 from promptlint.interpreter.values import (
     EMPTY,
     MISSING,
@@ -20,6 +18,7 @@ from promptlint.interpreter.values import (
     Instance,
     Item,
     Items,
+    Loop,
     Native,
     Placed,
     Repeat,
@@ -36,7 +35,6 @@ if TYPE_CHECKING:
 MAX_CHARACTERS = 2_000_000
 MAX_PIECES = 10_000
 TOO_LONG = f"a text grows past {MAX_CHARACTERS:,} characters or {MAX_PIECES:,} pieces"
-_JOINS_ATTRIBUTE = re.compile(r"\.join\(.*\bself\.", re.DOTALL)
 
 
 def concat(values: Iterable[Value], site: Site) -> Value:
@@ -55,19 +53,9 @@ def is_text(value: Value) -> bool:
     return isinstance(value, Concat | Placed | Repeat) or constant(value, str) is not None
 
 
-def with_unseen_entries(value: Value, written_at: Site) -> Value:
-    """An object's tools or rules that join to nothing are registered out of our sight, as by decorators."""
-    if not (
-        isinstance(value, Const) and value.value == "" and value.site and _JOINS_ATTRIBUTE.search(value.site.source)
-    ):
-        return value
-    name = instructions_name(written_at.source)
-    return Unknown(name, value.site) if name else value
-
-
 def place(vm: "Interpreter", value: Value, site: Site, passed_at: Site | None = None) -> Value:
     """A value as `str()` writes it into text."""
-    value = with_unseen_entries(vm.peek(value), site)
+    value = vm.peek(value)
     if isinstance(value, Const):
         return value if isinstance(value.value, str) else Const(str(value.value), site)
     return Placed(dump(vm, value, site, repr) if isinstance(value, Items | Table) else value, site, passed_at)
@@ -86,14 +74,13 @@ def as_text(vm: "Interpreter", value: Value, site: Site) -> Value | None:
 
 def literal(vm: "Interpreter", value: Value | None) -> str | None:
     """The text, if all of it is known."""
-    vm.steps -= 1
     match value and vm.resolve(value):
         case Const(value=str(text)):
             return text
-        case Placed(value=inner) if vm.steps > 0:
+        case Placed(value=inner) if not vm.problem:
             inner = vm.resolve(inner)
             return str(inner.value) if isinstance(inner, Const) else literal(vm, inner)
-        case Concat(parts=parts) if vm.steps > 0:
+        case Concat(parts=parts) if not vm.problem:
             texts = []
             for part in parts:
                 if (text_ := literal(vm, part)) is None:
@@ -105,14 +92,51 @@ def literal(vm: "Interpreter", value: Value | None) -> str | None:
     return None
 
 
+def leaves(
+    vm: "Interpreter", value: Value, work_out: Callable[[Value], bool] = bool
+) -> Iterator[tuple[Value | Loop, Site | None]]:
+    """The literals, unknown values and unstable orders that a text or a message may be made of, each with its place."""
+    todo: list[tuple[Value, Site | None]] = [(value, None)]
+    seen = set[Value]()
+    while todo:
+        value, at = todo.pop()
+        if (value := vm.resolve(value) if work_out(value) else vm.peek(value)) in seen and not isinstance(
+            value, Unknown
+        ):
+            continue
+        seen.add(value)
+        inside: Iterable[Value] = ()
+        match value:
+            case Concat():
+                inside = value.parts
+            case Placed():
+                inside, at = [value.value], value.site
+            case Choice():
+                inside = [value.yes, value.no]
+            case Repeat():
+                inside = [value.value]
+                yield from [(value.loop, at)] if value.loop.order else []
+            case Items():
+                inside = [item.value for item in value.items]
+                yield from (
+                    (each, at) for item in value.items for each in item.entries if isinstance(each, Loop) and each.order
+                )
+            case Table():
+                inside = list(value.entries.values())
+            case Instance() if not value.unknown and "content" in value.attributes:
+                inside = [value.attributes["content"]]
+            case _:
+                yield value, at
+        todo += ((each, at) for each in inside)
+
+
 def map_literals(vm: "Interpreter", value: Value, change: Callable[[Const], Value], site: Site) -> Value:
     """Text with each literal piece changed, in order, and its holes left as they are."""
-    vm.steps -= 1
     value = vm.resolve(value)
     match value:
         case Const(value=str()):
             return change(value)
-        case _ if vm.steps <= 0:
+        case _ if vm.problem:
             return value
         case Concat():
             return concat([map_literals(vm, part, change, site) for part in _whole_placeholders(vm, value)], site)
@@ -189,9 +213,8 @@ def dump(
             yield Item(pair(both[0].value, both[1].value, depth) if both else item.value, order, item.spread)
 
     def walk(value: Value, depth: int) -> Value:
-        vm.steps -= 1
-        if vm.steps <= 0 or depth > 20:
-            return Unknown("", site, why=TOO_LONG)
+        if vm.problem or depth > 20:
+            return Unknown("", site, why=vm.problem or TOO_LONG)
         return vm.later(value, "", site, lambda value: known(value, depth))
 
     def known(value: Value, depth: int) -> Value:

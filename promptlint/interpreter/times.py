@@ -2,7 +2,7 @@
 
 import re
 
-from promptlint.interpreter.values import Arguments, Unknown, constant
+from promptlint.interpreter.values import Arguments, Unknown, Value, constant
 from promptlint.prompt import Lifetime
 
 _FINE_DIRECTIVE = re.compile(r"%[-_0^#:]?[MSfcXTRrs+]")
@@ -12,6 +12,8 @@ _COARSE_MEMBERS = frozenset(
 )
 _COARSE_MEMBERS |= {"tm_year", "tm_mon", "tm_mday", "tm_hour", "tm_wday", "tm_yday", "to_date_string", "day_name"}
 _ZONE_MEMBERS = frozenset({"tzinfo", "tzname", "utcoffset", "dst", "tm_zone", "tm_isdst", "tm_gmtoff"})
+EPOCH_SECONDS = "builtins.float()"  # the path of such a reading
+_HOUR = 3600
 _DATE_AND_HOUR = len("2027-01-02T09")
 
 
@@ -43,7 +45,16 @@ def lifetime_of_part(part: Unknown, pattern: str | None) -> Lifetime:
         separator = constant(part.owner.arguments.get(0), str) if part.owner.arguments else None
         return Lifetime.REQUEST if separator in (".", "+", "Z") else Lifetime.DAY
     if part.operator == "[:n]" and 0 < (constant(part.inputs[-1], int) or 0) <= _DATE_AND_HOUR:
-        return Lifetime.DAY
-    if part.operator in ("//", "/") and (constant(part.inputs[-1], (int, float)) or 0) in (3600, 86400):
-        return Lifetime.DAY
+        return Lifetime.DAY if _starts_with_the_date(part.inputs[0]) else Lifetime.REQUEST
+    if part.operator == "//" or (part.path == "builtins.int()" and getattr(part.inputs[-1], "operator", "") == "/"):
+        division = part if part.operator else part.inputs[-1]
+        period = constant(getattr(division, "inputs", (None,))[-1], (int, float))
+        return Lifetime.DAY if (period or 0) >= _HOUR else Lifetime.REQUEST
     return Lifetime.REQUEST
+
+
+def _starts_with_the_date(value: Value) -> bool:
+    """False for the seconds since the epoch, and for a time of day."""
+    while isinstance(value, Unknown) and value.name not in ("time", "timetz", "timestamp") and value.inputs:
+        value = value.owner or value.inputs[0]
+    return not isinstance(value, Unknown) or (not value.inputs and value.path != EPOCH_SECONDS)

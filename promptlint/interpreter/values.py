@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from msgspec import Struct
 
+from promptlint.index.outline import Statement
+from promptlint.index.slicing import Focus
 from promptlint.prompt import Kind, Lifetime
 from promptlint.source import ir
 from promptlint.source.site import Site
@@ -31,6 +33,7 @@ class Cond(Struct, eq=False):
     size: int = 1  # how many conditions it is made of
     is_flag: bool = False  # its default is a setting's, rather than the lack of an optional value
     is_truth: bool = False  # it asks only whether its subject is true
+    is_guess: bool = False  # it stands for an unknown key or index
     equals: "Const | None" = None  # set where it compares its subject with a constant
 
 
@@ -61,11 +64,12 @@ class Loop(Struct, eq=False):
 
 
 Entry = Guard | Loop
+Moment = tuple[int, ...]  # sorts in the order in which the program does things
 
 
 class Invocation(NamedTuple):
     site: Site
-    function: ir.Unparsed | ir.Function
+    function: Statement | ir.Function
 
 
 class Context(Struct, eq=False):
@@ -164,6 +168,7 @@ class Window(Struct, eq=False):
     keeps: int | None
     context: Context
     proven: bool = True
+    size: Value | None = None  # what `keeps` is the default of
 
 
 class Provenance(Struct, eq=False):
@@ -207,7 +212,8 @@ class Deferred(Value):
     context: Context
     name: str
     site: Site
-    inputs: tuple[Value, ...] = ()  # what it stands for if the budget runs out
+    inputs: tuple[Value, ...] = ()  # what it stands for until it is worked out
+    moment: Moment = (0,)
     value: Value | None = None
     alias: str = ""
     is_call: bool = False
@@ -253,7 +259,7 @@ class ModuleValue(Value):
 
 
 class ClassValue(Value):
-    definition: ir.Unparsed
+    definition: Statement
     members: "Namespace"
     ancestors: "list[ClassValue | Unknown] | None" = None
 
@@ -264,12 +270,17 @@ class Instance(Value):
     site: Site
     unknown: Unknown | None = None  # set where it stands for any instance, whose construction was not seen
     attributes: dict[str, Value] = {}
+    moment: Moment = ()
+    overwritten: dict[str, list[tuple[Moment, Value]]] = {}  # each attribute's earlier values, and until when
+    # By the field that they change ("" for any), each with the field that it changes in turn in that one's object.
+    deferred_calls: "dict[str, dict[tuple[Deferred, str], None]]" = {}
+    written: dict[str, Moment] = {}  # when a field was set after such calls
     settled: set[str] = set()
     behind: "Instance | None" = None  # for a scratch copy, the instance that has its other attributes
 
 
 class Closure(Value):
-    definition: ir.Unparsed | ir.Function
+    definition: Statement | ir.Function
     frame: "Frame"
     owner: ClassValue | None = None
     receiver: Value | None = None
@@ -280,9 +291,10 @@ class Arguments(Struct, eq=False):
     site: Site  # the whole call
     positional: list[Value] = []
     keywords: dict[str, Value] = {}
-    sites: dict[Hashable, Site] = {}  # by position or keyword
+    sites: dict[Any, Site] = {}  # by position or keyword
     splats: list[Value] = []  # `**` values; once expanded, only those that can't be seen into
     more: Value | None = None  # a `*` value that can't be seen into
+    focus: Focus | None = None  # what the caller makes the call for; None for everything
 
     def get(self, position: int | None, *names: str) -> Value | None:
         if position is not None and position < len(self.positional):

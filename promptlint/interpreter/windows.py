@@ -1,9 +1,10 @@
 """Cuts that keep the newest items of a list, and whether they slide on every turn."""
 
-import re
 from typing import TYPE_CHECKING
 
-from promptlint.interpreter.names import summarises
+from promptlint.hints import suggests
+from promptlint.index.module import Module, walk
+from promptlint.index.outline import Statement
 from promptlint.interpreter.values import (
     Const,
     Context,
@@ -17,14 +18,12 @@ from promptlint.interpreter.values import (
     Window,
     constant,
 )
-from promptlint.source.module import Module
+from promptlint.source import ir
 from promptlint.source.site import Site
 
 if TYPE_CHECKING:
     from promptlint.interpreter.state import Interpreter
 
-_BUDGET = re.compile(r"token|budget|char|size|estimate|usage|total|ratio|percent", re.I)
-_FROM_THE_END = re.compile(r"len\([^\n]*\) *- *(?!1\b)|: *-(?!1\])|reversed\(|\[-\w+:")
 _SLACK = 4  # a trim that leaves less room than this is due again within two turns
 
 
@@ -65,20 +64,23 @@ def _from_the_end(vm: "Interpreter", index: Value, depth: int = 0) -> tuple[bool
     return False, None
 
 
-def counts_from_the_end(site: Site) -> bool:
-    """Whether the function round a place has the words with which a distance from the end of a list is taken."""
-    module = site.file
-    if not isinstance(module, Module):
+def _function_at(site: Site) -> Statement | None:
+    return site.file.outermost_function(site.start) if isinstance(site.file, Module) else None
+
+
+def counts_from_the_end(vm: "Interpreter", site: Site) -> bool:
+    """Whether the function round a place has the means to take a distance from the end of a list."""
+    if not isinstance(site.file, Module):
         return False
-    around = module.outermost_function(site.start)
-    start, end = (around.start, around.end) if around else (0, len(module.text))
-    return any(start <= found.start() < end for found in module.search(_FROM_THE_END))
+    body = vm.effects.body(site.file, _function_at(site))
+    slices = any("[:]" in read.use.chain for reads in body.reads.values() for read in reads)
+    return slices or "len" in body.readers or "reversed" in body.readers
 
 
 def of_slice(vm: "Interpreter", lower: Value, site: Site) -> Window | None:
     """The window of `items[lower:]`, if that counts from the end."""
     slides, distance = _from_the_end(vm, lower)
-    return Window(site, number(vm, distance), vm.context) if slides else None
+    return Window(site, number(vm, distance), vm.context, size=distance) if slides else None
 
 
 def thresholds(vm: "Interpreter", entries: tuple[Entry, ...]) -> list[tuple[Value, Value]]:
@@ -97,14 +99,35 @@ def thresholds(vm: "Interpreter", entries: tuple[Entry, ...]) -> list[tuple[Valu
     return found
 
 
-def waits_for_budget(vm: "Interpreter", context: Context) -> bool:
+def waits_for_budget(vm: "Interpreter", context: Context, since: Context | None = None) -> bool:
     """Whether something happens only over a budget of tokens, in which case how often can't be told."""
-    amounts = (amount for amount, _ in thresholds(vm, context.since(vm.root)) if isinstance(amount, Unknown))
-    return any(_BUDGET.search(f"{amount.alias} {amount.site.source[:80]}") for amount in amounts)
+    checks = thresholds(vm, context.since(since or vm.root))
+    return any(not _counts_items(vm, amount) and number(vm, limit) not in (0, 1) for amount, limit in checks)
 
 
-def is_part_of_a_summary(site: Site, context: Context) -> bool:
-    return any(map(summarises, [site.span.scope, *(call.function.name for call in context.calls)]))
+def _counts_items(vm: "Interpreter", amount: Value) -> bool:
+    """Whether an amount is a list's length, a position in it, or a sum of these."""
+    amount = vm.resolve(amount)
+    if not isinstance(amount, Unknown) or is_length(amount) or (amount.provenance and amount.provenance.loop):
+        return True
+    return (amount.operator in ("+", "-") or amount.path == "builtins.max()") and any(
+        isinstance(each, Unknown) and _counts_items(vm, each) for each in map(vm.resolve, amount.inputs)
+    )
+
+
+def is_part_of_a_summary(vm: "Interpreter", site: Site, context: Context) -> bool:
+    """Summarising a conversation takes a model call of its own, so nobody does it on every turn."""
+    for function in (_function_at(site), *(call.function for call in context.calls)):
+        if isinstance(function, Statement) and suggests("summary", function.name) and not vm.followed >= {function}:
+            calls = (
+                call
+                for each in vm.effects.body_of(function).reads.values()
+                for call in each
+                if call.use.arguments is not None
+            )
+            if any(not vm.graph.callees(call.at, call.use).is_standard for call in calls):
+                return True
+    return False
 
 
 def is_distance_from_the_end(vm: "Interpreter", value: Unknown) -> bool:
@@ -119,10 +142,9 @@ def is_distance_from_the_end(vm: "Interpreter", value: Unknown) -> bool:
 def slides_every_turn(vm: "Interpreter", window: Window) -> bool:
     """False where the cut waits for a limit well above what it keeps, and so happens in rare, large steps."""
     if waits_for_budget(vm, window.context) or (
-        _is_stored_back(window.site) and is_part_of_a_summary(window.site, window.context)
+        _is_stored_back(window.site) and is_part_of_a_summary(vm, window.site, window.context)
     ):
         return False
-    code = window.site.source
     for amount, limit in thresholds(vm, window.context.since(vm.root)):
         if not is_length(amount):
             continue
@@ -131,21 +153,19 @@ def slides_every_turn(vm: "Interpreter", window: Window) -> bool:
             if highest > window.keeps + _SLACK and _is_stored_back(window.site):
                 return False
         elif highest not in (0, 1, 2) and window.keeps != 0 and _is_stored_back(window.site):
-            name = limit.site.source if isinstance(limit, Unknown) else str(constant(limit))
-            if name not in code or "/" in code:
+            if window.size is None or vm.resolve(window.size) is not limit:
                 return False
     return True
 
 
 def _is_stored_back(cut: Site) -> bool:
     """Whether the list that is cut is also the one that takes the result."""
-    text, name = cut.file.text, cut.source.removeprefix("del ").partition("[")[0]
-    line = text[text.rfind("\n", 0, cut.start) + 1 : cut.end].lstrip()
-    return (
-        ".pop" in name
-        or line.startswith(("del ", f"{name} =", f"{name}[", "return "))
-        or f"{name} =" in text[cut.end : cut.end + 400]
-    )
+    if not isinstance(cut.file, Module) or not (statement := cut.file.statement_at(cut.start)):
+        return False
+    names = {use.variable for use in statement.facts.uses if use.start == cut.start}
+    later = (each for each in walk(cut.file.block(statement.scope)) if each.start >= statement.start)
+    changes = (change for each in later for change in each.facts.changes if change.kind != "grow")
+    return statement.keyword in ("return", "del") or any(change.variable in names for change in changes)
 
 
 def cut(vm: "Interpreter", items: list[Item], window: Window) -> list[Item]:
@@ -175,7 +195,7 @@ def drop_oldest(vm: "Interpreter", items: Items, site: Site, keeps: int | None =
     is_tight = (
         len(checks) == 1
         and not limits
-        and any(loop.over is None and "True" not in loop.site.source for loop in vm.context.loops)
+        and any(loop.over is None and not isinstance(loop.site, ir.Literal) for loop in vm.context.loops)
     )
     keeps = keeps or (number(vm, limits[-1]) if limits else None)
     window = Window(site, keeps, vm.root if is_tight else vm.context, bool(keeps or limits or is_tight))

@@ -6,15 +6,14 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from promptlint.interpreter import classes, times, windows
-from promptlint.interpreter.names import (
+from promptlint.hints import (
     Meaning,
     is_latest_question,
     is_surely_a_question,
     meaning,
-    summarises,
-    word_set,
 )
+from promptlint.interpreter import classes, times, windows
+from promptlint.interpreter.functions import is_cached
 from promptlint.interpreter.text import literal
 from promptlint.interpreter.values import (
     Choice,
@@ -35,7 +34,7 @@ from promptlint.interpreter.values import (
     constant,
 )
 from promptlint.lifetimes.evidence import NOTHING, Evidence, combine
-from promptlint.prompt import Kind, Lifetime
+from promptlint.prompt import Grade, Kind, Lifetime
 
 if TYPE_CHECKING:
     from promptlint.interpreter.state import Interpreter
@@ -46,7 +45,9 @@ _MAX_INSIDE = 12  # items of a container that speak for it
 _KEEPS_ITS_INPUT = re.compile(
     r"format|str|time|date|iso|render|substitute|dump|encode|hex|digest|sha|md5|local|int|round|float|join|now", re.I
 )
-_WHOLE_TEXT = word_set("strip rstrip lstrip format render replace read read_text content text")
+_WHOLE_TEXT = frozenset(
+    {"strip", "rstrip", "lstrip", "format", "render", "replace", "read", "read_text", "content", "text"}
+)
 _SETTINGS = ("os.environ", "sys.", "argparse.", "django.conf.", "dotenv.", "platform.", "socket.")
 _WEB_REQUEST = ("flask.request", "quart.request")
 
@@ -78,7 +79,6 @@ class LifetimeAnalysis:
                 return self.of(value.value or value, behind_a_call)
         if value not in self._known:
             self._known[value] = NOTHING
-            self.vm.steps -= 1
             if self._depth < _MAX_DEPTH:
                 self._depth += 1
                 if isinstance(value, Unknown):
@@ -96,13 +96,13 @@ class LifetimeAnalysis:
 
     def lasting(self, lifetime: Lifetime, made: Context) -> Lifetime:
         """A lifetime, given where the value was made."""
-        is_summary = any(summarises(call.function.name) for call in made.calls if call not in self.context.calls)
-        if is_summary or (self.sending and self.sending not in made.loops):
+        is_rare = lifetime > Lifetime.SESSION and windows.waits_for_budget(self.vm, made, self.context)
+        if is_rare or (self.sending and self.sending not in made.loops):
             lifetime = min(lifetime, Lifetime.SESSION)
         in_a_scripts_loop = (
             made.cap is Lifetime.PROCESS
             and any(loop in self.context.loops and not loop.retries for loop in made.loops)
-            and not any("cache" in call.function.source[:80] for call in made.calls)
+            and not any(is_cached(call.function) for call in made.calls)
         )
         return lifetime if in_a_scripts_loop else min(lifetime, made.cap)
 
@@ -118,13 +118,21 @@ class LifetimeAnalysis:
         if name := next((each for each in (value.alias, value.name) if each in self.declared), None):
             kind = found.kind if found.kind.is_generated else Kind.DATA
             return Evidence(self.declared[name], kind, value, f"`{name}`", from_question=True)
-        if not found.kind.is_generated and found.kind is not Kind.NEW_CACHE:
+        if not found.kind.is_generated and found.kind is not Kind.NEW_CACHE and not self._is_shown(value, found):
             found = self._by_name(value, found)
-        if value in self.varying and found.lifetime is Lifetime.UNKNOWN:
-            found = self._as_question(value, found)
+        if value in self.varying and (found.lifetime is Lifetime.UNKNOWN or found.grade is not Grade.SHOWN):
+            found = replace(self._as_question(value, found), grade=Grade.SHOWN)
         if value.window or value.why:
             found = replace(found, windows=(*found.windows, *filter(None, [value.window])), why=value.why or found.why)
         return replace(found, lifetime=value.cap, candidates=frozenset()) if value.cap < found.lifetime else found
+
+    def _is_shown(self, value: Unknown, found: Evidence) -> bool:
+        """Whether the code itself shows a value to be new in each request, which no name can overrule."""
+        return (
+            found.lifetime is Lifetime.REQUEST
+            and value.provenance is not None
+            and value.provenance.cause != "parameter"
+        )
 
     def _as_question(self, value: Unknown, found: Evidence) -> Evidence:
         provenances = (each.provenance for each in (value, *sorted(found.parameters, key=lambda each: each.site.start)))
@@ -258,7 +266,7 @@ class LifetimeAnalysis:
             is_part_of_given = not is_call and not found.loops and meaning(value.name) is Meaning.QUESTION
             is_from_given = bool(found.candidates) and (is_part_of_given or any(map(is_surely_a_question, names)))
             if is_given or is_from_given or any(map(is_latest_question, names)):
-                return self._as_question(value, found)
+                return replace(self._as_question(value, found), grade=Grade.SUGGESTED)
         return found
 
 

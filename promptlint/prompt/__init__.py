@@ -1,5 +1,7 @@
 """The model that every layer shares: requests made of text and holes, and findings about them."""
 
+from typing import get_args
+
 from promptlint.prompt.finding import FileError, Finding, Inventory, Repair, RepairKind, Severity, Tokens
 from promptlint.prompt.place import Span, Step
 from promptlint.prompt.request import (
@@ -21,7 +23,10 @@ from promptlint.prompt.request import (
     Text,
 )
 
+MARKERS: tuple[Dialect, ...] = get_args(Dialect)
+
 __all__ = [
+    "MARKERS",
     "Api",
     "Block",
     "Dialect",

@@ -1,40 +1,61 @@
 """Turns what a call sends into requests: one for each main way through its open branches."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from promptlint.config import Config
 from promptlint.lifetimes.analysis import LifetimeAnalysis
-from promptlint.prompt import Block, Hole, Kind, Lifetime, Origin, Request, Step
+from promptlint.prompt import Block, Grade, Hole, Kind, Lifetime, Origin, Request, Step
 from promptlint.requests import history, markers, parameters
 from promptlint.requests.client import Sending
 from promptlint.requests.delivery import as_delivered
 from promptlint.requests.holes import analysis_for, parts_of
 from promptlint.requests.messages import Draft, Reader, with_transcript
-from promptlint.requests.scenarios import Scenario, scenarios
+from promptlint.requests.scenarios import Gap, Piece, Scenario, scenarios
 from promptlint.requests.visibility import Visibility
 from promptlint.source.site import Site
 
 if TYPE_CHECKING:
     from promptlint.interpreter.state import Interpreter
 
-_SIDE_STEPS = 1200  # each for the tools, the model and the options: little of what builds them matters
 _NOTICE = 40  # characters; a system text under this is not taken to open a conversation
+_TELLING_TEXT = 12  # characters
 
 
 class Assembled(NamedTuple):
     request: Request
-    passes_on: bool = False  # a whole message comes from the function's own parameters
-    needs_callers: bool = False  # what callers pass could change a verdict
+    open_parameters: frozenset[str] = frozenset()  # callers pass a whole message, a key or a flag for these
+    early_parameters: frozenset[str] = frozenset()  # and for these, a value that comes before much else
 
 
-def assemble(vm: "Interpreter", sending: Sending, config: Config) -> Iterator[Assembled]:
+def assemble(vm: "Interpreter", sending: Sending, config: Config, covered: set[Hashable]) -> list[Assembled]:
+    """`covered` has the parts of the requests so far. An assumed request needs a part that is new."""
     analysis = LifetimeAnalysis(vm, {name: Lifetime[lifetime.upper()] for name, lifetime in config.lifetimes.items()})
-    for scenario in scenarios(vm):
+    found, before = list[Assembled](), frozenset(covered)
+
+    def read(scenario: Scenario) -> list[Piece]:
         drafts = _drafts(scenario, analysis, sending)
-        in_the_prompt = list(scenario.open)
-        yield _request(scenario, analysis_for(analysis, drafts), sending, drafts, config)
-        scenario.open = in_the_prompt  # a branch in the options makes no other prompt
+        parts, in_the_prompt = set(_parts_of(drafts, sending)), list(scenario.passed)
+        if not (sending.assumed and parts <= before):
+            found.append(_request(scenario, analysis_for(analysis, drafts), sending, drafts, config))
+        covered.update(parts)
+        scenario.passed = in_the_prompt  # a branch in the options makes no other prompt
+        histories = [Gap(item.value, (), True) for draft in drafts for item in draft.history]
+        return [*(piece for draft in drafts for piece in draft.pieces), *histories]
+
+    scenarios(analysis, read)
+    return found
+
+
+def _parts_of(drafts: list[Draft], sending: Sending) -> Iterator[Hashable]:
+    for draft in drafts:
+        yield from ["history"] if draft.role == "history" and draft.history else []
+        for piece in draft.pieces:
+            if isinstance(piece, Gap):
+                yield getattr(piece.value, "site", None)
+            elif piece.site and len(str(piece.value)) >= _TELLING_TEXT:
+                yield piece.site.file, piece.site.start
+    yield from (sending.sites.get(name) for name in sending.options if "cache_key" in name)
 
 
 def _drafts(scenario: Scenario, analysis: LifetimeAnalysis, sending: Sending) -> list[Draft]:
@@ -51,19 +72,18 @@ def _drafts(scenario: Scenario, analysis: LifetimeAnalysis, sending: Sending) ->
     elif sending.messages:
         reader.messages(sending.messages, at("messages"), sending.takes_text)
     if sending.tools:
-        with scenario.vm.allowing(_SIDE_STEPS):
-            tools.tools(sending.tools, at("tools"))
+        tools.tools(sending.tools, at("tools"))
     drafts = [
         draft
         for draft in (*tools.drafts, *with_transcript(analysis, reader.drafts))
         if draft.pieces or draft.history or draft.marks
     ]
     if sending.hidden and not sending.messages:
-        drafts.append(Draft("messages", "history", sending.site))  # they must be among the hidden arguments
+        drafts.append(Draft("messages", "history", sending.site, grade=Grade.ASSUMED))  # among the hidden arguments
     elif sending.history_follows and all(draft.section != "messages" for draft in drafts):
         instructs = any(analysis.of(value).kind is Kind.INSTRUCTIONS for draft in drafts for value in draft.unknowns)
         if instructs or sum(draft.size for draft in drafts) >= _NOTICE:
-            drafts.append(Draft("messages", "history", sending.site))
+            drafts.append(Draft("messages", "history", sending.site, grade=Grade.SUGGESTED))
     return drafts
 
 
@@ -72,8 +92,7 @@ def _request(
 ) -> Assembled:
     vm, retokenized = scenario.vm, sending.retokenized
     blocks = tuple(_block(scenario, analysis, draft, config) for draft in drafts)
-    with vm.allowing(_SIDE_STEPS):
-        options = parameters.read(scenario, analysis, sending, any(block.is_history for block in blocks))
+    options = parameters.read(scenario, analysis, sending, any(block.is_history for block in blocks))
     seen = Visibility(analysis, sending, drafts, blocks)
     request = Request(
         sending.site.span,
@@ -84,16 +103,14 @@ def _request(
         status=seen.status,
         reason=seen.reason,
         assumed=sending.assumed,
+        grade=sending.grade,
         sends_once=vm.frame_is_script and all(loop.retries for loop in vm.context.loops),
         hidden_arguments=seen.may_hide_markers,
         retokenized=Step(retokenized.span, "the text is encoded with special tokens again here")
         if retokenized
         else None,
     )
-    with vm.allowing(_SIDE_STEPS):
-        request = as_delivered(request, scenario, sending, config)
-    has_open_key = any(isinstance(part, Hole) for each in options if "cache" in each.name for part in each.parts)
-    return Assembled(request, seen.passes_on, seen.needs_callers or has_open_key)
+    return Assembled(as_delivered(request, scenario, sending, config), seen.open_parameters, seen.early_parameters)
 
 
 def _block(scenario: Scenario, analysis: LifetimeAnalysis, draft: Draft, config: Config) -> Block:
@@ -109,4 +126,4 @@ def _block(scenario: Scenario, analysis: LifetimeAnalysis, draft: Draft, config:
         or marked[:1]
         or markers.set_in_place(analysis)
     )
-    return Block("messages", "history", (hole,), span, markers=marked, rewrites=rewrites)
+    return Block("messages", "history", (hole,), span, markers=marked, rewrites=rewrites, grade=draft.grade)

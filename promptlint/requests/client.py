@@ -11,7 +11,7 @@ from msgspec import Struct
 from promptlint import sdks
 from promptlint.interpreter import calls
 from promptlint.interpreter.values import Arguments, Context, Native, Unknown, Value
-from promptlint.prompt import Api
+from promptlint.prompt import Api, Grade
 from promptlint.source.site import Site
 
 if TYPE_CHECKING:
@@ -52,6 +52,7 @@ class Sending(Struct, kw_only=True):
     gateway: bool = False
     adds_markers: bool = False
     assumed: bool = False
+    grade: Grade = Grade.SHOWN  # of the claim that it is a prompt
     history_follows: bool = False
     retokenized: Site | None = None
 

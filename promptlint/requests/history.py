@@ -45,7 +45,7 @@ def _windows(analysis: LifetimeAnalysis, draft: Draft) -> Iterator[Rewrite]:
 
 def _edited_copies(analysis: LifetimeAnalysis, draft: Draft) -> Iterator[Rewrite]:
     for item in draft.converted:
-        if any(isinstance(each, Loop) and windows.counts_from_the_end(each.site) for each in item.entries):
+        if any(isinstance(each, Loop) and windows.counts_from_the_end(analysis.vm, each.site) for each in item.entries):
             yield from _stubs(analysis, item.value, item.entries)
         if stamp := _stamp(analysis, item):
             yield Rewrite("edit", stamp.span)
@@ -95,6 +95,8 @@ def _in_one_function(first: Site, second: Site) -> bool:
 
 
 def _edit(analysis: LifetimeAnalysis, boundary: Site, site: Site, context: Context) -> Iterator[Rewrite]:
-    if not windows.waits_for_budget(analysis.vm, context) and not windows.is_part_of_a_summary(site, context):
+    if not windows.waits_for_budget(analysis.vm, context) and not windows.is_part_of_a_summary(
+        analysis.vm, site, context
+    ):
         moves = Step(boundary.span, "this boundary moves with every new message")
         yield Rewrite("edit", site.span, None, (moves, Step(site.span, "older messages are edited here")))

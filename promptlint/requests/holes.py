@@ -2,15 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 
+from promptlint.hints import Meaning, meaning, suggests
 from promptlint.interpreter import windows
-from promptlint.interpreter.names import Meaning, meaning, summarises
 from promptlint.interpreter.text import literal
 from promptlint.interpreter.values import Const, Loop, Unknown
 from promptlint.lifetimes.analysis import LifetimeAnalysis
 from promptlint.lifetimes.evidence import Evidence
-from promptlint.prompt import Hole, Kind, Lifetime, Origin, Part, Span, Step, Text
+from promptlint.prompt import Grade, Hole, Kind, Lifetime, Origin, Part, Span, Step, Text
 from promptlint.requests.messages import Draft
-from promptlint.requests.scenarios import Gap, Piece
+from promptlint.requests.scenarios import Gap, Piece, Possible
 from promptlint.source.site import Site
 
 _ORDERS = {
@@ -51,7 +51,7 @@ def _is_unexplained(draft: Draft, value: Unknown, found: Evidence) -> bool:
 
 def _suspects(value: Unknown, found: Evidence, surely: bool = False) -> set[Unknown]:
     """What must vary for this value to vary."""
-    if found.lifetime is not Lifetime.UNKNOWN or found.kind is Kind.INSTRUCTIONS:
+    if (found.lifetime is not Lifetime.UNKNOWN and found.grade is Grade.SHOWN) or found.kind is Kind.INSTRUCTIONS:
         return set()
     is_member = value.owner is not None and value.arguments is None
     if len(found.candidates) == 1 and not is_member:
@@ -97,12 +97,15 @@ def parts_of(
         elif text := str(piece.value).encode(errors="replace").decode():
             span, last = piece.site.span if piece.site else None, parts[-1] if parts else None
             # Separators and the pieces of one line have no place of their own.
-            if isinstance(last, Text) and (
-                not span or not last.span or len(text) < 4 or _line(span) == _line(last.span)
+            is_sure = not isinstance(piece, Possible)
+            if (
+                isinstance(last, Text)
+                and last.sure == is_sure
+                and (not span or not last.span or len(text) < 4 or _line(span) == _line(last.span))
             ):
-                parts[-1] = Text(last.text + text, last.span or span)
+                parts[-1] = Text(last.text + text, last.span or span, is_sure)
             else:
-                parts.append(Text(text, span))
+                parts.append(Text(text, span, is_sure))
     return tuple(parts)
 
 
@@ -170,5 +173,6 @@ def _hole(analysis: LifetimeAnalysis, gap: Gap, site: Site, samples: Mapping[str
         name,
         trace,
         sample,
-        gap.proven and found.proven and not (source.path == "reply" and summarises(steps[0].span.scope)),
+        gap.proven and found.proven and not (source.path == "reply" and suggests("summary", steps[0].span.scope)),
+        found.grade,
     )

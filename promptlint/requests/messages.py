@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from promptlint.interpreter.names import Meaning, meaning, split
+from promptlint.hints import Meaning, meaning, split, suggests
 from promptlint.interpreter.text import dump, literal
 from promptlint.interpreter.values import (
     MISSING,
@@ -21,8 +21,8 @@ from promptlint.interpreter.values import (
     Value,
 )
 from promptlint.lifetimes.analysis import LifetimeAnalysis
-from promptlint.prompt import Dialect, Lifetime, Section
-from promptlint.requests.scenarios import Gap, Piece, Scenario, scenarios
+from promptlint.prompt import Dialect, Grade, Lifetime, Section
+from promptlint.requests.scenarios import Gap, Piece, Scenario, name_at, scenarios
 from promptlint.source.site import Site
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ DIALECTS: tuple[Dialect, ...] = ("cache_control", "cachePoint", "prompt_cache_br
 _ROLES = {"system": "system", "developer": "developer", "user": "user", "human": "user", "assistant": "assistant"}
 _ROLES |= {"ai": "assistant", "model": "assistant", "tool": "tool", "function": "tool"}
 _LABEL = 40  # characters
-_MESSAGE_CLASS = re.compile(r"(?:Message(?:Param)?|Content|PromptPart)$")
+_MESSAGE_CLASS = re.compile(r"(?:Message(?:Param)?|Content|Entry|PromptPart)$")
 
 
 def role_of_class(name: str) -> str | None:
@@ -60,6 +60,7 @@ class Draft:
     marks: list[Mark] = field(default_factory=list)
     history: list[Item] = field(default_factory=list)  # for the role `history`, the items that it stands for
     converted: list[Item] = field(default_factory=list)  # and what converters make of each of its messages
+    grade: Grade = Grade.SHOWN  # of the claim that a history is there
 
     @property
     def size(self) -> int:
@@ -194,8 +195,8 @@ class Reader:
         found = self.analysis.of(source)
         if found.histories or (found.lifetime is Lifetime.REQUEST and getattr(source, "arguments", None)):
             return bool(found.histories)  # a list that is computed from the question does not grow
-        name = f"{getattr(source, 'name', '')} {getattr(source, 'alias', '')} {loops[0].site.source if loops else ''}"
-        return not re.search(r"example|shot|demo|system|instruction|image|file|doc|chunk|part|attach", name, re.I)
+        names = (getattr(source, "name", ""), getattr(source, "alias", ""), name_at(loops[0].site) if loops else "")
+        return not any(suggests("example", name) for name in names)
 
     def _history(self, item: Item, site: Site) -> None:
         if not self.drafts or self.drafts[-1].role != "history":
@@ -220,16 +221,17 @@ class Reader:
     def _marks_on(self, item: Item, site: Site) -> list[Mark]:
         """The markers of a message that stands for many, on each main way that it may be built."""
         marks: dict[Site, Mark] = {}
-        for scenario in scenarios(self.vm, every_branch=True):
+
+        def read(scenario: Scenario) -> list[Piece]:
             inner = Reader(scenario, self.analysis, marks_only=True)
             if inner._enter(item):
                 inner.message(inner._plain(item.value), site)
-            found = (mark for each in inner.drafts if each.section == "messages" for mark in each.marks)
-            marks |= {
-                mark.site: mark
-                for mark in found
-                if mark.site not in marks or len(mark.entries) > len(marks[mark.site].entries)
-            }
+            for mark in (mark for each in inner.drafts if each.section == "messages" for mark in each.marks):
+                if mark.site not in marks or len(mark.entries) > len(marks[mark.site].entries):
+                    marks[mark.site] = mark
+            return []
+
+        scenarios(self.analysis, read, every_arm=True)
         return list(marks.values())
 
     def _enter(self, item: Item, outer: tuple[Entry, ...] = ()) -> bool:

@@ -11,10 +11,11 @@ from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from promptlint.caching.witness_layout import is_fresh
+from promptlint.index.module import children, walk
+from promptlint.index.outline import Statement
 from promptlint.prompt import Block, Hole, Part, Request, Span
 from promptlint.requests.statements import simple_statements
 from promptlint.source import ir
-from promptlint.source.module import Module
 from promptlint.source.site import Site
 
 if TYPE_CHECKING:
@@ -78,10 +79,10 @@ class _Flow:
     def _function_round(self, span: Span) -> list[ir.Stmt]:
         if (module := self._modules.get(span.path)) is None:
             return []
-        body = module.body
-        while around := _innermost_definition(module, body, span):
-            body = module.children(around)
-        return list(simple_statements(module, body))
+        body: Sequence[Statement] = module.body
+        while around := next((each for each in walk(body) if each.name and _holds(each, span)), None):
+            body = children(around)
+        return list(simple_statements(module, walk(body)))
 
     def _stores_in(self, statements: list[ir.Stmt], places: list[Span]) -> bool:
         holders: set[str] = set()  # the variables that hold the text
@@ -107,13 +108,6 @@ class _Flow:
                     return True
                 holders.add(changed)
         return False
-
-
-def _innermost_definition(module: Module, body: Sequence[ir.Unparsed], span: Span) -> ir.Unparsed | None:
-    for statement in body:
-        if _holds(statement, span):
-            return statement if statement.name else _innermost_definition(module, module.children(statement), span)
-    return None
 
 
 def _holds(node: Site, span: Span) -> bool:

@@ -1,14 +1,14 @@
 """One consistent way through the open branches of a value, which turns it into a plain run of text and gaps."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from promptlint.hints import Meaning, meaning
+from promptlint.index.module import Module
 from promptlint.interpreter import containers
 from promptlint.interpreter.logic import Truth, size, truth
-from promptlint.interpreter.names import instructions_name, names_a_prompt
-from promptlint.interpreter.text import TOO_LONG, as_text, literal, with_unseen_entries
+from promptlint.interpreter.text import MAX_PIECES, TOO_LONG, as_text, leaves, literal
 from promptlint.interpreter.values import (
     MISSING,
     Choice,
@@ -29,18 +29,21 @@ from promptlint.interpreter.values import (
     Unknown,
     Value,
 )
+from promptlint.lifetimes.analysis import LifetimeAnalysis
+from promptlint.prompt import Lifetime
+from promptlint.source import ir
 from promptlint.source.site import Site
 
 if TYPE_CHECKING:
     from promptlint.interpreter.state import Interpreter
 
 _MAX_MEANINGS = 1  # conditions that stand for other conditions are followed this far
-_NOTABLE_WEIGHT = 450
-_GENERATING = re.compile("now|time|uuid|stamp|random")
-MAX_SCENARIOS = 3
-_CONDITION_STEPS = 600
-_MAX_PIECES = 20_000
+_NOTABLE_TEXT = 450  # characters
 _UNKNOWN_WEIGHT = 60  # an unknown value counts for more than a short constant, and less than a prompt
+
+
+class Possible(Const):
+    """Text of a data file that an unknown key may pick. It may be a secret, which the program never sends."""
 
 
 class Gap(NamedTuple):
@@ -57,12 +60,11 @@ Defaults = Literal["none", "flags", "all"]
 
 
 class Scenario:
-    def __init__(self, vm: "Interpreter", flipped: frozenset[Cond] = frozenset(), every_branch: bool = False) -> None:
+    def __init__(self, vm: "Interpreter", flipped: frozenset[Cond] = frozenset()) -> None:
         """Where both arms of a branch matter the heavier is taken, or the other if the condition is `flipped`."""
         self.vm = vm
         self.flipped = flipped
-        self._every_branch = every_branch
-        self.open: list[Cond] = []  # conditions whose other arm deserves a scenario of its own
+        self.passed: list[tuple[Cond, Value]] = []  # the arms that it did not take
         self.path: list[Guard] = []  # the choices that lead to the value in hand
         self._known = dict(vm.context.known)
         self._failed: list[tuple[Guard, Guard]] = []
@@ -89,8 +91,7 @@ class Scenario:
         if cond not in vm.meanings or (vm.meanings[cond] is None and subject.value is not None):
             vm.meanings[cond] = None
             if self._is_cheap(subject):
-                with vm.allowing(_CONDITION_STEPS):
-                    vm.meanings[cond] = vm.at(vm.root, lambda: truth(vm, vm.resolve(subject)))
+                vm.meanings[cond] = vm.at(vm.root, lambda: truth(vm, vm.resolve(subject)))
         return vm.meanings[cond]
 
     def _is_cheap(self, value: Value, depth: int = 0) -> bool:
@@ -114,10 +115,10 @@ class Scenario:
         if cond.both:
             parts = [self._holds(part, by_default, depth) for part in cond.both]
             return False if False in parts else None if None in parts else True
-        meaning = self._meaning(cond)
-        if meaning is None:
+        implied = self._meaning(cond)
+        if implied is None:
             return cond.default if by_default == "all" or (by_default == "flags" and cond.is_flag) else None
-        return meaning if isinstance(meaning, bool) else self._holds(meaning, by_default, depth + 1)
+        return implied if isinstance(implied, bool) else self._holds(implied, by_default, depth + 1)
 
     def _holds(self, guard: Guard, by_default: Defaults, depth: int) -> bool | None:
         found = self.outcome(guard.cond, by_default, depth)
@@ -140,8 +141,8 @@ class Scenario:
         self._known[guard.cond] = guard.holds
         for part in guard.cond.both if guard.cond.both and guard.holds else ():
             self._assume(part, depth)
-        if depth < _MAX_MEANINGS and isinstance(meaning := self._meaning(guard.cond), Guard):
-            self._assume(meaning if guard.holds else meaning.negated, depth + 1)
+        if depth < _MAX_MEANINGS and isinstance(implied := self._meaning(guard.cond), Guard):
+            self._assume(implied if guard.holds else implied.negated, depth + 1)
 
     def _is_settled(self, cond: Cond) -> bool:
         """Whether a condition is no choice of this scenario's."""
@@ -150,7 +151,7 @@ class Scenario:
     def _weight(self, value: Value, depth: int = 0) -> int:
         value = self.vm.peek(value)
         if isinstance(value, Deferred) and value.is_call and not self._is_cheap(value):
-            return _NOTABLE_WEIGHT if names_a_prompt(value.name) or value.name == "format" else 2 * _UNKNOWN_WEIGHT
+            return 2 * _UNKNOWN_WEIGHT
         value = self.vm.resolve(value)
         match value:
             case Const():
@@ -179,28 +180,6 @@ class Scenario:
             sides = (self.vm.resolve(choice.yes), self.vm.resolve(choice.no))
         return self._weight(sides[0]), self._weight(sides[1])
 
-    def _deserves_a_scenario(self, arm: Value) -> bool:
-        """Whether the arm that is not taken has much text, or looks as if it held a clock or an id."""
-        if self._every_branch:
-            return True
-        todo = [arm]
-        for value in todo:
-            value = self.vm.peek(value)
-            provenance = value.provenance if isinstance(value, Unknown) else None
-            if (provenance and provenance.kind.is_generated) or (
-                isinstance(value, Deferred) and _GENERATING.search(value.name)
-            ):
-                return True
-            if len(todo) < 20:
-                todo += (
-                    value.parts
-                    if isinstance(value, Concat)
-                    else [value.value]
-                    if isinstance(value, Placed)
-                    else getattr(value, "inputs", ())
-                )
-        return self._weight(arm) >= _NOTABLE_WEIGHT
-
     def pick(self, value: Value) -> Value:
         """What a value is in this scenario."""
         while isinstance(value := self.vm.resolve(value), Choice):
@@ -216,8 +195,7 @@ class Scenario:
                     outcome = usual
                 if cond in self.flipped:
                     outcome = not outcome
-                elif min(yes, no) and self._deserves_a_scenario(value.no if outcome else value.yes):
-                    self.open.append(cond)
+                self.passed.append((cond, value.no if outcome else value.yes))
                 self.take(Guard(cond, outcome))
             if not self._is_settled(cond):
                 self.path.append(Guard(cond, outcome))
@@ -229,8 +207,7 @@ class Scenario:
         guards = [entry for entry in entries if isinstance(entry, Guard)]
         for guard in guards:
             if self.outcome(guard.cond) == (not guard.holds):
-                if not self._is_settled(guard.cond) and self._deserves_a_scenario(self._text_of(value)):
-                    self.open.append(guard.cond)
+                self.passed += [] if self._is_settled(guard.cond) else [(guard.cond, value)]
                 return False
         for guard in guards:
             if self.outcome(guard.cond) is None:
@@ -241,10 +218,6 @@ class Scenario:
                 self.path.append(guard)
         return True
 
-    def _text_of(self, message: Value) -> Value:
-        message = self.vm.peek(message)
-        return message.entries.get("content", MISSING) if isinstance(message, Table) else message
-
     def items(self, value: Value, site: Site) -> list[Item]:
         return containers.elements(self.vm, self.pick(value), site)
 
@@ -252,6 +225,8 @@ class Scenario:
         """A short text such as a model's id: as it is spelled out, or else what it is by default."""
         value = value and self.vm.resolve(value)
         if isinstance(value, Choice):
+            if value.cond.is_guess and _is_data(self.vm.peek(value.yes)):
+                return None
             outcome = self.outcome(value.cond)
             first = self.default(value.cond) is not False if outcome is None else outcome
             found = self.setting(value.yes if first else value.no)
@@ -274,7 +249,7 @@ class Scenario:
 
     def pieces(self, value: Value, site: Site, stops: tuple[Placed, ...] = ()) -> list[Piece]:
         self._pieces += 1
-        if self._pieces > _MAX_PIECES or len(stops) > 200:
+        if self._pieces > 2 * MAX_PIECES or len(stops) > 200:
             return [Gap(Unknown("", site, why=TOO_LONG), stops, True)]
         depth = len(self.path)
         found = self._pieces_of(self.pick(value), site, stops)
@@ -284,7 +259,8 @@ class Scenario:
     def _pieces_of(self, value: Value, site: Site, stops: tuple[Placed, ...]) -> list[Piece]:
         match value:
             case Const(value=str()):
-                return [value]
+                is_guess = _is_data(value) and any(guard.cond.is_guess for guard in self.path)
+                return [Possible(value.value, value.site) if is_guess else value]
             case Const():
                 is_absent = value is MISSING or (value.value is None and (not stops or bool(self.path)))
                 return [] if is_absent else [Const(str(value.value), value.site)]
@@ -292,12 +268,11 @@ class Scenario:
                 found: list[Piece] = []
                 for part in value.parts:
                     found += self.pieces(part, site, stops)
-                    if self._pieces > _MAX_PIECES:
+                    if self._pieces > 2 * MAX_PIECES:
                         break
                 return found
             case Placed():
-                inner = with_unseen_entries(self.vm.resolve(value.value), value.site)
-                return self.pieces(inner, value.site, (*stops, value))
+                return self.pieces(value.value, value.site, (*stops, value))
             case Repeat():
                 return self._repeated(value, site, stops)
             case Unknown():
@@ -319,16 +294,57 @@ class Scenario:
                 found.append(Gap(Unknown("", loop.site, tests, alias="selection"), here, self.proven, selects=True))
             if not any(isinstance(piece, Gap) for piece in inner):
                 inner.append(Gap(Unknown("", loop.site), here, self.proven))
-            if stops and (name := instructions_name(stops[-1].site.source)):
+            if stops and meaning(name := name_at(stops[-1].site)) is Meaning.INSTRUCTIONS:
                 inner.append(Gap(Unknown(name, loop.site), here, self.proven))  # the other rounds
         return found + inner
 
 
-def scenarios(vm: "Interpreter", every_branch: bool = False) -> Iterator[Scenario]:
-    """A few scenarios. Each takes the arms that were passed over while the one before it was in use."""
-    flipped = frozenset[Cond]()
-    for _ in range(MAX_SCENARIOS):
-        yield (scenario := Scenario(vm, flipped, every_branch))
-        if flipped >= set(scenario.open):
-            return
-        flipped |= set(scenario.open)
+def _is_data(value: Value) -> bool:
+    return isinstance(value, Const) and value.site is not None and not isinstance(value.site.file, Module)
+
+
+def name_at(site: Site) -> str:
+    """The variable or attribute that is written into a text."""
+    return getattr(getattr(site, "value", site), "name", "") if isinstance(site, ir.Expr) else ""
+
+
+def _notable(analysis: LifetimeAnalysis, leaf: Value | Loop, at: Site | None) -> Hashable | None:
+    """What tells a long text, an unstable order or a changing value at this place from any other."""
+    if isinstance(leaf, Const):
+        is_long = leaf.site and len(str(leaf.value)) >= _NOTABLE_TEXT
+        return (leaf.site.file, leaf.site.start) if leaf.site and is_long else None
+    if isinstance(leaf, Loop):
+        return leaf.site
+    found = analysis.of(leaf)
+    if found.histories:
+        return ("history", *(window.site for window in found.windows), found.aged)
+    is_generated = found.kind.is_generated and found.lifetime is not Lifetime.DAY
+    return (at or getattr(leaf, "site", None)) if is_generated or (at and found.lifetime is Lifetime.REQUEST) else None
+
+
+def scenarios(analysis: LifetimeAnalysis, read: Callable[[Scenario], list[Piece]], every_arm: bool = False) -> None:
+    """Read the main scenario, and then more until every arm that holds something notable has been in one."""
+    vm, seen, tried = analysis.vm, set[Hashable](), set[frozenset[Cond]]()
+    todo: list[tuple[frozenset[Cond], set[Hashable], bool]] = [(frozenset(), {"main"}, True)]
+    for flipped, wanted, is_last_try in todo:
+        if flipped in tried or wanted <= seen:
+            continue
+        tried.add(flipped)
+        scenario = Scenario(vm, flipped)
+        for piece in read(scenario):
+            leaf, at = (
+                (piece, None)
+                if isinstance(piece, Const)
+                else (piece.value, piece.stops[-1].site if piece.stops else None)
+            )
+            seen.add(_notable(analysis, leaf, at))
+        news: dict[Cond, set[Hashable]] = {}
+        for cond, arm in scenario.passed:
+            if cond not in flipped and not vm.problem:
+                keys = {cond} if every_arm else {_notable(analysis, *each) for each in leaves(vm, arm)}
+                news.setdefault(cond, set()).update(keys - seen - {None})
+        seen.update(wanted.difference(*news.values()) if is_last_try or every_arm else ())
+        if news := {cond: keys for cond, keys in news.items() if keys}:
+            # Taking all the other arms at once mostly shows everything.
+            todo.append((flipped.union(news), set().union(*news.values()), len(news) == 1))
+            todo += ((flipped | {cond}, keys, True) for cond, keys in news.items())

@@ -1,12 +1,47 @@
-"""Finds, by their text alone, the places at which evaluation starts."""
+"""Chooses the places at which evaluation starts. A search of the text proposes them, and the index has to agree."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import cache
 
+from promptlint import hints
 from promptlint.config import Config
-from promptlint.requests import fallback
+from promptlint.index.module import Module
 from promptlint.requests.client import Trigger, all_clients
-from promptlint.source.module import Module
+
+_SYSTEM = r"(?:prompt|message|instructions?)(?:_text|_str|_content|_suffix)?"
+# Messages and system prompts, whoever sends them.
+_MESSAGES = (
+    Trigger("role", r'"role": *"(?:system|developer|user)"'),
+    Trigger("role", r"'role': *'(?:system|developer|user)'"),
+    Trigger("role", r"""role=(?:["'](?:system|developer|user)["']|[\w.]*\.(?:SYSTEM|USER|system)\b)"""),
+    Trigger(
+        "system",
+        r"""\(\s*["']system["'],\s*(?=[\w"'])(?!["'](?:user|assistant|developer|tool)["'])""",
+        within="prompt|messages|msgs|PROMPT|history|invoke",
+    ),
+    Trigger("system", r"system=(?!None|True|False)"),
+    Trigger("*System", r"System(?:Message|Content|Entry)\w*\("),
+    Trigger("HumanMessage", r"HumanMessage\("),
+    Trigger("*system_", rf"system_{_SYSTEM}(?:=(?!None|=)|\((?=[^\n]*:\n)|\(\n\s+(?:self|cls)\b[,\n])"),
+    Trigger("*system_", rf"\.\w*system_{_SYSTEM}(?:: *[\w |\[\]]+)? \+?= (?!None)"),
+    Trigger("instructions", r"instructions=(?!None)"),
+    Trigger("prompt_cache_key", r"""["']?prompt_cache_key["']?[:=\]]"""),
+)
+_NAMED_AS_A_PROMPT = tuple(
+    re.compile(rf"""{word}\w*(?:: *str)? = (?:[\w.]*\(\s*)?[fFrR]*["'](?=.{{{hints.SHORTEST_INSTRUCTIONS}}})""", re.S)
+    for word in ("PROMPT", "prompt")
+)
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    """A line may be broken before any dot of a call."""
+    return re.compile(
+        re.sub(
+            r"\(\?<[=!](?:\\.|[^)])*\)|(?<=[\w)])(\\\.)", lambda found: r"[\s\\]*\." if found[1] else found[0], pattern
+        )
+    )
 
 
 class Triggers:
@@ -14,37 +49,66 @@ class Triggers:
         clients = all_clients()
         self.senders = {name.rpartition(".")[2] for name in config.senders}
         own = [Trigger(name, rf"\b{re.escape(name)}\(") for name in sorted(self.senders)]
-        self.sends = [*(trigger for client in clients for trigger in client.sends), *own]
-        self.builds = [*(trigger for client in clients for trigger in client.builds), *fallback.TRIGGERS]
-        self._found: dict[tuple[Module, bool], list[int]] = {}
+        self._sends = [*(trigger for client in clients for trigger in client.sends), *own]
+        self._builds = [*(trigger for client in clients for trigger in client.builds), *_MESSAGES]
+        self._found: dict[tuple[Module, str], list[int]] = {}
+
+    def may_have_requests(self, module: Module) -> bool:
+        return any(True for _ in self._proposed(module, (*self._sends, *self._builds)))
+
+    def may_have_instructions(self, module: Module) -> bool:
+        return any(True for _ in self._proposed_texts(module))
 
     def sends_at(self, module: Module) -> list[int]:
-        if (module, True) not in self._found:
-            self._found[module, True] = sorted(self._search(module, self.sends))
-        return self._found[module, True]
+        if (module, "sends") not in self._found:
+            self._found[module, "sends"] = self._confirmed(module, self._sends)
+        return self._found[module, "sends"]
+
+    def instructions_at(self, module: Module) -> list[int]:
+        """The starts of the long literals that read as instructions, or are named as a prompt."""
+        if (module, "texts") not in self._found:
+            found = set[int]()
+            for at in self._proposed_texts(module):
+                statement = module.statement_at(at)
+                strings = statement.facts.strings if statement and statement.keyword != "raise" else ()
+                long = (
+                    start for start, end in strings if start <= at < end and end - start >= hints.SHORTEST_INSTRUCTIONS
+                )
+                found.update(start for start in long if at - start < hints.OPENING)
+            self._found[module, "texts"] = sorted(found)
+        return self._found[module, "texts"]
 
     def seeds(self, module: Module) -> list[int]:
-        if (module, False) not in self._found:
-            self._found[module, False] = sorted([*self.sends_at(module), *self._search(module, self.builds)])
-        return self._found[module, False]
+        if (module, "seeds") not in self._found:
+            builds = self._confirmed(module, self._builds)
+            self._found[module, "seeds"] = sorted([*self.sends_at(module), *builds, *self.instructions_at(module)])
+        return self._found[module, "seeds"]
 
-    def _search(self, module: Module, triggers: Iterable[Trigger]) -> set[int]:
-        patterns = {each.pattern: each.within for each in triggers if self._applies(each, module.vocabulary)}
-        found = (
-            (each.start(), within)
-            for pattern, within in patterns.items()
-            for each in module.search(re.compile(pattern))
-        )
-        return {at for at, within in found if not within or self._function_has(module, at, within)}
+    def _proposed_texts(self, module: Module) -> Iterator[int]:
+        text = module.text
+        for phrase in hints.PHRASES:
+            at = -1
+            while (at := text.find(phrase, at + 1)) >= 0:
+                yield at
+        yield from (found.end() - 1 for pattern in _NAMED_AS_A_PROMPT for found in pattern.finditer(text))
 
-    @staticmethod
-    def _function_has(module: Module, offset: int, pattern: str) -> bool:
-        around = module.outermost_function(offset)
-        return around is None or bool(re.compile(pattern).search(module.mask, around.start, around.end))
+    def _proposed(self, module: Module, triggers: Iterable[Trigger]) -> Iterator[tuple[int, str]]:
+        patterns = {each.pattern: each.within for each in triggers if _applies(each, module.vocabulary)}
+        for pattern, within in patterns.items():
+            yield from ((found.start(), within) for found in _compiled(pattern).finditer(module.text))
 
-    @staticmethod
-    def _applies(trigger: Trigger, vocabulary: bytes) -> bool:
-        word = trigger.word[1:] if trigger.word[0] == "*" else f" {trigger.word} "
-        return word.encode() in vocabulary and (
-            not trigger.beside or any(f" {each} ".encode() in vocabulary for each in trigger.beside)
-        )
+    def _confirmed(self, module: Module, triggers: Iterable[Trigger]) -> list[int]:
+        found = self._proposed(module, triggers)
+        return sorted({at for at, within in found if module.is_code(at) and _function_has(module, at, within)})
+
+
+def _function_has(module: Module, offset: int, pattern: str) -> bool:
+    around = module.outermost_function(offset) if pattern else None
+    return around is None or bool(re.compile(pattern).search(module.text, around.start, around.end))
+
+
+def _applies(trigger: Trigger, vocabulary: bytes) -> bool:
+    word = trigger.word[1:] if trigger.word[0] == "*" else f" {trigger.word} "
+    return word.encode() in vocabulary and (
+        not trigger.beside or any(f" {each} ".encode() in vocabulary for each in trigger.beside)
+    )

@@ -1,7 +1,9 @@
 """How much of a request can be seen from the function under evaluation, and whether its callers would show more."""
 
-from itertools import takewhile
+from collections.abc import Iterator
+from itertools import dropwhile, takewhile
 
+from promptlint.interpreter.classes import declared_type
 from promptlint.interpreter.values import Const, Unknown
 from promptlint.lifetimes.analysis import LifetimeAnalysis
 from promptlint.lifetimes.evidence import Evidence
@@ -65,38 +67,48 @@ class Visibility:
     def _may_be_blocks(self, draft: Draft) -> bool:
         match draft.role, draft.pieces:
             case "system", [Gap(value=Unknown() as value, stops=())]:
-                is_text = value.annotation is not None and value.annotation[0].source == "str"
+                is_text = declared_type(value) == ["str"]
                 return not is_text and self._analysis.of(value).lifetime is Lifetime.UNKNOWN
         return False
 
     @property
-    def passes_on(self) -> bool:
-        spoken = [draft for draft in self._drafts if draft.section != "tools"]
-        # What comes after a history is new in each turn anyway.
-        head = takewhile(lambda draft: draft.role != "history", spoken)
-        wholes = [self._analysis.of(value) for draft in head if draft.is_bare for value in draft.unknowns[:1]]
-        if self.status == "opaque":
-            wholes += map(self._analysis.of, self._sending.hidden)
-        if len(spoken) <= 2 or all(len(draft.pieces) <= 1 for draft in spoken):
-            wholes += self._lists
-        return any(each.parameters for each in wholes)
+    def open_parameters(self) -> frozenset[str]:
+        """The parameters for which callers may pass a whole message, a key or a flag."""
+        found = list(self._wholes())
+        found += (self._analysis.of(value) for name, value in self._sending.options.items() if "cache" in name)
+        names = {parameter.name for each in found for parameter in each.parameters}
+        if any(not hole.proven and hole.lifetime >= Lifetime.SESSION for hole in self._holes):
+            flags = (cond.subject for cond in self._analysis.vm.conds.values() if cond.is_flag)  # a caller may set one
+            names |= {flag.name for flag in flags if isinstance(flag, Unknown) and flag.provenance}
+        return frozenset(names)
 
     @property
-    def needs_callers(self) -> bool:
-        if any(not hole.proven and hole.lifetime >= Lifetime.SESSION for hole in self._holes):
-            return True  # a caller may turn its branch on
-        if not any(draft.size for draft in self._drafts if draft.section != "tools"):
-            return False
+    def early_parameters(self) -> frozenset[str]:
+        found = map(self._analysis.of, self._early_values())
+        return frozenset(parameter.name for each in found for parameter in each.parameters)
+
+    def _wholes(self) -> Iterator[Evidence]:
+        spoken = [draft for draft in self._drafts if draft.section != "tools"]
+        # What comes after a history is new in each turn anyway.
+        head = list(takewhile(lambda draft: draft.role != "history", spoken))
+        has_text = any(not draft.is_bare for draft in spoken)
+        for draft in head[: -1 if has_text and len(head) == len(spoken) else None]:
+            yield from map(self._analysis.of, draft.unknowns[: draft.is_bare])
+        values = (self._analysis.of(value) for draft in head for value in draft.unknowns)
+        yield from dropwhile(lambda each: not each.kind.is_generated, values)  # these may be long
+        if self.status == "opaque":
+            yield from map(self._analysis.of, self._sending.hidden)
+        if len(spoken) <= 2 or all(len(draft.pieces) <= 1 for draft in spoken):
+            yield from self._lists
+
+    def _early_values(self) -> Iterator[Unknown]:
         after = 0
-        for draft in reversed(self._drafts):
+        for draft in (
+            reversed(self._drafts) if any(each.size for each in self._drafts if each.section != "tools") else ()
+        ):
             after += _WORTH_A_LOOK * (draft.role == "history")
             for piece in reversed(draft.pieces):
                 if isinstance(piece, Const):
                     after += len(str(piece.value))
-                elif (
-                    after >= _WORTH_A_LOOK
-                    and isinstance(piece.value, Unknown)
-                    and self._analysis.of(piece.value).parameters
-                ):
-                    return True
-        return False
+                elif after >= _WORTH_A_LOOK and isinstance(piece.value, Unknown):
+                    yield piece.value

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from promptlint.index.slicing import Aim
 from promptlint.interpreter import entry, functions
 from promptlint.interpreter.state import Interpreter
 from promptlint.interpreter.values import Closure, Value
@@ -16,7 +17,9 @@ class Handler(Prepared):
 
     def assume(self, vm: Interpreter) -> None:
         def result() -> Value:
-            return vm.resolve(functions.run(vm, self.function, entry.unknown_arguments(vm, self.function)))
+            return vm.resolve(
+                functions.run(vm, self.function, entry.unknown_arguments(vm, self.function), Aim(result=True))
+            )
 
         if sending := self.sending(vm.quietly(vm.context.capped(self.lasts), result)):
             send(vm, sending)

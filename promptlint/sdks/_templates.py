@@ -3,9 +3,9 @@
 from msgspec import field
 from msgspec.structs import replace
 
+from promptlint.hints import Meaning, meaning
 from promptlint.interpreter import containers, strings, windows
 from promptlint.interpreter.models.templates import render_jinja
-from promptlint.interpreter.names import Meaning, meaning
 from promptlint.interpreter.state import Interpreter
 from promptlint.interpreter.text import is_text, literal
 from promptlint.interpreter.values import (

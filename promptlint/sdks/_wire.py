@@ -2,9 +2,9 @@
 
 from msgspec.structs import replace
 
+from promptlint.hints import split
 from promptlint.interpreter import classes
 from promptlint.interpreter.logic import truth
-from promptlint.interpreter.names import split
 from promptlint.interpreter.state import Interpreter
 from promptlint.interpreter.values import Arguments, Instance, Value
 from promptlint.prompt import Api

@@ -5,7 +5,8 @@ import re
 
 from msgspec.structs import replace
 
-from promptlint.interpreter import classes, containers, functions, loops, strings
+from promptlint.index.module import Module
+from promptlint.interpreter import classes, containers, loops, strings
 from promptlint.interpreter.logic import truth
 from promptlint.interpreter.models.files import read_text
 from promptlint.interpreter.state import Interpreter
@@ -27,7 +28,6 @@ from promptlint.prompt import Kind, Lifetime
 from promptlint.requests.client import Call, Client, Prepared, Sending, Trigger, unpacked
 from promptlint.sdks._agents import Agent
 from promptlint.sdks._conversations import message
-from promptlint.source.module import Module
 from promptlint.source.site import Site
 
 _FIELD = re.compile(r"\{([A-Za-z_][\w-]*)\}")
@@ -109,10 +109,10 @@ def _own_crew(vm: Interpreter, site: Site) -> Instance | None:
     """An object of the `@CrewBase` class that a call is written in."""
     module = site.file
     assert isinstance(module, Module)
-    around = next((each for each in module.definitions_at(site.start) if each.keyword == "class"), None)
-    if around is None or "@CrewBase" not in functions.decorators_of(around):
+    around = next((each for each in module.statements_at(site.start) if each.keyword == "class"), None)
+    if around is None or not around.is_decorated("CrewBase"):
         return None
-    return classes.any_instance(vm, classes.class_at(vm, module, around), Unknown("self", around))
+    return classes.any_instance(vm, classes.class_at(vm, around), Unknown("self", around))
 
 
 def _configured(vm: Interpreter, given: Arguments) -> Arguments:
@@ -135,8 +135,8 @@ def _tasks(vm: Interpreter, given: Arguments) -> Value:
     crew, site = _own_crew(vm, given.site), given.site
     if not crew or given.sites.get("tasks", site).source != "self.tasks":
         return given.get(None, "tasks") or NONE
-    methods = crew.cls.members.module.children(crew.cls.definition)
-    names = [each.name for each in methods if each.name and "@task" in functions.decorators_of(each)]
+    methods = crew.cls.members.module.block(crew.cls.definition)
+    names = [each.name for each in methods if each.is_decorated("task")]
     return items_of([vm.call_method(crew, name, Arguments(site)) for name in names], vm.context, site)
 
 

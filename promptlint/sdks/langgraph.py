@@ -1,7 +1,7 @@
 """The ready-made agents of LangChain, LangGraph and deepagents. A hand-made graph's nodes are ordinary functions."""
 
 from promptlint.interpreter import containers
-from promptlint.interpreter.functions import decorators_of
+from promptlint.interpreter.functions import is_decorated
 from promptlint.interpreter.state import Interpreter
 from promptlint.interpreter.values import NONE, Arguments, Closure, Const, Item, Items, Table, Unknown, Value
 from promptlint.requests.client import Call, Client, Sending, Trigger
@@ -54,7 +54,7 @@ class Graph(Agent):
             sending.library = f"{sending.library} agent"
         for item in containers.elements(vm, self.given.get(None, "middleware") or NONE, site):
             each = vm.resolve(item.value)
-            if isinstance(each, Closure) and "dynamic_prompt" in decorators_of(each.definition):
+            if isinstance(each, Closure) and is_decorated(each.definition, "dynamic_prompt"):
                 fields = {"state": state, "messages": messages, "system_prompt": made}
                 sending.system = computed(
                     vm, each, site, Table(dict(fields.items()), vm.context, site, label="ModelRequest")

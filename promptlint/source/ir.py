@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from typing import Literal as OneOf
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -142,7 +143,6 @@ class Function(Stmt):
     body: list[Stmt]
     decorators: Sequence[Expr] = ()
     returns: Expr | None = None
-    is_generator: bool = False
 
 
 class Lambda(Expr):
@@ -225,10 +225,27 @@ class Try(Stmt):
     final: list[Stmt]
 
 
-class Unparsed(Stmt):
-    """A Python statement that the outline has found. It is parsed when it first runs."""
+class Arm(NamedTuple):
+    """One clause of a compound statement: `if`, `elif`, `except` and the like."""
 
-    keyword: str  # the word that opens it, if that is a keyword
-    heads: list[int]  # where each decorator and each clause starts
+    keyword: str
+    start: int
+    colon: int
+    body: "list[Unparsed]"
+
+
+class Unparsed(Stmt):
+    """A Python statement that the index has found. It is parsed when it first runs."""
+
+    keyword: str  # the word that opens it; "=" for an assignment, and "" for an expression
     name: str = ""  # what a `def` or `class` defines
+    arms: Sequence[Arm] = ()
+    decorators: Sequence[tuple[int, int]] = ()
     lowered: Stmt | None = None
+
+
+def dotted(node: Expr | None) -> str:
+    """The text of a name or an attribute, such as `self.turns`; else empty."""
+    if isinstance(node, Attribute):
+        return f"{owner}.{node.name}" if (owner := dotted(node.owner)) else ""
+    return node.name if isinstance(node, Name) else ""

@@ -13,7 +13,7 @@ from typing import Any
 import libcst as cst
 
 from promptlint.source import ir
-from promptlint.source.outline import Outline
+from promptlint.source.site import Document
 
 _OPERATORS = {
     "Add": "+",
@@ -64,22 +64,26 @@ def _escaped(escape: re.Match[str]) -> str:
 
 
 class ExpressionLowering:
-    def __init__(self, file: Outline, start: int) -> None:
+    def __init__(self, file: Document, start: int) -> None:
         self.file = file
         self.cursor = start
-        self.haystack = file.mask  # the text itself inside an f-string
+        self.in_string = False
         self.outer_start = start  # of the expression just lowered, its parentheses included
 
     def take(self, token: str) -> int:
         """Move past the next `token`, and return where it starts."""
-        at = self.haystack.find(token, self.cursor)
+        text, start = self.file.text, self.cursor
+        at = text.find(token, start)
+        while at > start and not self.in_string and (comment := text.find("#", start, at)) >= 0:
+            start = text.find("\n", comment)
+            at = text.find(token, start)
         if at < 0:
             return self.cursor
         self.cursor = at + len(token)
         return at
 
     def take_word(self, word: str) -> int:
-        text = self.haystack
+        text = self.file.text
         while True:
             before = self.cursor
             at = self.take(word)
@@ -120,7 +124,7 @@ class ExpressionLowering:
         return ir.Expr(self.file, self.take("..." if isinstance(node, cst.Ellipsis) else node.value), self.cursor)
 
     def open_string(self, prefix: str, quote: str) -> int:
-        start = self.take('"' if self.haystack is self.file.mask else quote[0]) - len(prefix)
+        start = self.take(quote[0]) - len(prefix)
         self.cursor += len(quote) - 1
         return start
 
@@ -144,10 +148,10 @@ class ExpressionLowering:
 
     def formatted_string(self, node: cst.FormattedString) -> ir.Expr:
         start = self.open_string(node.start[: -len(node.end)], node.end)
-        outer, self.haystack = self.haystack, self.file.text
+        outer, self.in_string = self.in_string, True
         parts = self.string_parts(node.parts, node.start)
         self.take(node.end)
-        self.haystack = outer
+        self.in_string = outer
         return ir.Interpolation(self.file, start, self.cursor, parts)
 
     def string_parts(self, nodes: Sequence[Any], prefix: str) -> list[ir.Expr]:
@@ -296,7 +300,7 @@ class ExpressionLowering:
 
     def walrus(self, node: cst.NamedExpr) -> ir.Expr:
         target, value = self.expression(node.target), self.expression(node.value)
-        return ir.Walrus(self.file, target.start, self.cursor, target.source, value)
+        return ir.Walrus(self.file, target.start, self.cursor, ir.dotted(target), value)
 
     def awaited(self, node: cst.Await) -> ir.Expr:
         self.take("await")

@@ -1,39 +1,24 @@
 """Lowers one statement to the IR. Of a compound statement only the headers are parsed; its blocks wait."""
 
-import re
-from collections.abc import Iterator
 from typing import Any
 
 import libcst as cst
-from libcst.helpers import get_full_name_for_node
 
 from promptlint.source import ir
 from promptlint.source.lower_expressions import ExpressionLowering, operator_symbol
-from promptlint.source.outline import COMPOUND, Outline
 from promptlint.source.parsing import BadSyntax, parse_statement
 
-_YIELD = re.compile(r"yield\b")
 
-
-def lower(file: Outline, statement: ir.Unparsed) -> ir.Stmt:
-    if statement.keyword in COMPOUND:
-        return _Compound(file, statement).lower()
-    end = statement.start + len(file.mask[statement.start : statement.end].rstrip())
-    line = parse_statement(file, statement.start, end)
+def lower(statement: ir.Unparsed) -> ir.Stmt:
+    if statement.arms:
+        return _Compound(statement).lower()
+    at = (statement.file, statement.start, statement.end)
+    line = parse_statement(*at)
     if not isinstance(line, cst.SimpleStatementLine):
-        raise BadSyntax(file, statement.start, "invalid syntax")
-    lowering = ExpressionLowering(file, statement.start)
-    body: list[ir.Stmt] = []
-    for node in line.body:
-        if body:
-            lowering.take(";")  # not all of a statement is lowered
-        body.append(_simple(lowering, node, (file, statement.start, end)))
-    return body[0] if len(body) == 1 else ir.Group(file, statement.start, end, body)
-
-
-def _simple(lowering: ExpressionLowering, node: cst.BaseSmallStatement, at: tuple[Outline, int, int]) -> ir.Stmt:
+        raise BadSyntax(statement.file, statement.start, "invalid syntax")
+    lowering = ExpressionLowering(statement.file, statement.start)
     expression = lowering.expression
-    match node:
+    match node := line.body[0]:
         case cst.Assign():
             return ir.Assign(*at, [expression(each.target) for each in node.targets], expression(node.value))
         case cst.Expr():
@@ -45,65 +30,30 @@ def _simple(lowering: ExpressionLowering, node: cst.BaseSmallStatement, at: tupl
             return ir.Assign(*at, [target], lowering.optional(node.value), annotation)
         case cst.AugAssign():
             return ir.Update(*at, expression(node.target), operator_symbol(node.operator), expression(node.value))
-        case cst.Import() | cst.ImportFrom():
-            return ir.Import(*at, len(getattr(node, "relative", ())), list(_bindings(node)))
         case cst.Del():
             return ir.Delete(*at, expression(node.target))
-        case cst.Global() | cst.Nonlocal():
-            return ir.Outer(*at, [item.name.value for item in node.names])
-        case cst.Raise():
-            return ir.Jump(*at, "raise")
-        case cst.Break():
-            return ir.Jump(*at, "break")
-        case cst.Continue():
-            return ir.Jump(*at, "continue")
     return ir.Stmt(*at)
 
 
-def _bindings(node: cst.Import | cst.ImportFrom) -> Iterator[tuple[str, str, str | None]]:
-    if isinstance(node, cst.Import):
-        for each in node.names:
-            package = each.evaluated_name.partition(".")[0]
-            yield (
-                (each.evaluated_alias, each.evaluated_name, None) if each.evaluated_alias else (package, package, None)
-            )
-        return
-    module = (get_full_name_for_node(node.module) if node.module else None) or ""
-    if isinstance(node.names, cst.ImportStar):
-        yield "*", module, None
-    else:
-        yield from ((each.evaluated_alias or each.evaluated_name, module, each.evaluated_name) for each in node.names)
-
-
 class _Compound:
-    def __init__(self, file: Outline, statement: ir.Unparsed) -> None:
-        self.file = file
+    def __init__(self, statement: ir.Unparsed) -> None:
+        self.file = statement.file
         self.statement = statement
-        self.at = (file, statement.start, statement.end)
-        self.decorators: list[ir.Expr] = []
-        self.clauses: list[tuple[int, int, int]] = []
-        for start, colon, end in file.clauses(statement):
-            if file.mask[start] == "@":
-                self.decorators.append(self.expression(start + 1, start + len(file.mask[start:end].rstrip())))
-            elif colon is None:
-                raise BadSyntax(file, start, "invalid syntax")
-            else:
-                self.clauses.append((start, colon, end))
+        self.at = (self.file, statement.start, statement.end)
 
     def lower(self) -> ir.Stmt:
         match self.statement.keyword:
             case "if":
                 return self.conditional()
             case "try":
-                return ir.Try(
-                    *self.at, self.block("try") + self.block("else"), self.blocks("except"), self.block("fin")
-                )
+                body = self.block("try") + self.block("else")
+                return ir.Try(*self.at, body, self.blocks("except"), self.block("finally"))
             case "match":
                 return self.match()
-        start, colon, end = self.clauses[0]
+        _, start, colon, statements = self.statement.arms[0]
         node = parse_statement(self.file, start, colon, after=": pass")
-        lowering, body = ExpressionLowering(self.file, start), self.body(colon, end)
-        expression = lowering.expression
+        lowering, body = ExpressionLowering(self.file, start), list[ir.Stmt](statements)
+        expression, decorators = lowering.expression, [self.expression(*each) for each in self.statement.decorators]
         match node:
             case cst.For():
                 return ir.For(*self.at, expression(node.target), expression(node.iter), body, self.block("else"))
@@ -112,23 +62,17 @@ class _Compound:
             case cst.With():
                 return ir.Group(*self.at, [*(self.entered(lowering, item) for item in node.items), *body])
             case cst.FunctionDef():
+                lowering.take("]" if node.type_parameters else "")
                 lowering.take("(")
                 parameters = lowering.parameters(node.params)
                 lowering.take(")")
                 returns = expression(node.returns.annotation) if node.returns else None
-                yields = any(map(self.yields, body))
-                return ir.Function(*self.at, node.name.value, parameters, body, self.decorators, returns, yields)
+                return ir.Function(*self.at, node.name.value, parameters, body, decorators, returns)
             case cst.ClassDef():
                 lowering.take("(" if node.bases else "")
                 bases = [expression(base.value) for base in node.bases]
-                return ir.Class(*self.at, node.name.value, bases, body, self.decorators)
+                return ir.Class(*self.at, node.name.value, bases, body, decorators)
         return ir.Stmt(*self.at)
-
-    def yields(self, statement: ir.Stmt) -> bool:
-        if not isinstance(statement, ir.Unparsed) or statement.name:
-            return False
-        found = _YIELD.finditer(self.file.mask, statement.start, statement.end)
-        return any(self.file.mask[each.start() - 1] in " \t(=:" for each in found)
 
     def entered(self, lowering: ExpressionLowering, item: cst.WithItem) -> ir.Stmt:
         value = lowering.expression(item.item)
@@ -142,36 +86,32 @@ class _Compound:
         elements = ExpressionLowering(self.file, start).elements(getattr(line.body[0].value, "elements", ()))
         return elements[0] if len(elements) == 1 else ir.Display(self.file, start, end, "tuple", elements)
 
-    def body(self, colon: int, end: int) -> list[ir.Stmt]:
-        return [*self.file.statements(colon + 1, end)]
+    def blocks(self, keyword: str) -> list[list[ir.Stmt]]:
+        return [[*arm.body] for arm in self.statement.arms if arm.keyword.startswith(keyword)]
 
-    def blocks(self, word: str) -> list[list[ir.Stmt]]:
-        return [self.body(colon, end) for start, colon, end in self.clauses if self.file.mask.startswith(word, start)]
-
-    def block(self, word: str) -> list[ir.Stmt]:
-        return next(iter(self.blocks(word)), [])
+    def block(self, keyword: str) -> list[ir.Stmt]:
+        return next(iter(self.blocks(keyword)), [])
 
     def conditional(self) -> ir.Stmt:
         rest = self.block("else")
-        for start, colon, end in reversed(self.clauses):
-            if not self.file.mask.startswith("else", start):
-                test = self.expression(self.file.mask.index("if", start) + 2, colon)
-                rest = [ir.If(self.file, start, self.statement.end, test, self.body(colon, end), rest)]
+        for keyword, start, colon, body in reversed(self.statement.arms):
+            if keyword != "else":
+                test = self.expression(start + len(keyword), colon)
+                rest = [ir.If(self.file, start, self.statement.end, test, [*body], rest)]
         return rest[0]
 
     def match(self) -> ir.Stmt:
-        start, colon, end = self.clauses[0]
-        subject = self.expression(start + len("match"), colon)
+        keyword, start, colon, cases = self.statement.arms[0]
+        subject = self.expression(start + len(keyword), colon)
         rest: list[ir.Stmt] = []
-        for case in reversed(self.file.children(self.statement)):
-            colon = self.file.colon(case.start, case.end) or case.start
-            whole: Any = parse_statement(self.file, case.start, colon, before="match _:\n ", after=": pass")
-            lowering, captures = ExpressionLowering(self.file, case.start + len("case")), list[ir.Stmt]()
+        for keyword, start, colon, body in (case.arms[0] for case in reversed(cases) if case.arms):
+            whole: Any = parse_statement(self.file, start, colon, before="match _:\n ", after=": pass")
+            lowering, captures = ExpressionLowering(self.file, start + len(keyword)), list[ir.Stmt]()
             test = self.pattern_test(lowering, whole.cases[0].pattern, subject, captures)
             if whole.cases[0].guard:
                 lowering.take_word("if")
-                test = ir.Logical(self.file, case.start, colon, "and", test, lowering.expression(whole.cases[0].guard))
-            rest = [*captures, ir.If(self.file, case.start, end, test, self.body(colon, case.end), rest)]
+                test = ir.Logical(self.file, start, colon, "and", test, lowering.expression(whole.cases[0].guard))
+            rest = [*captures, ir.If(self.file, start, self.statement.end, test, [*body], rest)]
         return ir.Group(*self.at, rest)
 
     def pattern_test(

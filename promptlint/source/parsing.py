@@ -4,21 +4,24 @@ import re
 
 import libcst as cst
 
-from promptlint.source.outline import Outline
+from promptlint.source.site import Document
 
 MAX_NESTING = 50
 MAX_CHAIN = 2500  # libcst recurses once for each link, on a stack that Python can't guard
-_TOKEN = re.compile(r'[()\[\]{},]|"+|\*\*|[-+*/%|&^~.@<>]|\b(?:and|or|not|if|await|lambda|for)\b')
+_STRING = "|".join(rf"{q * 3}(?:[^{q}\\]++|\\.|{q}(?!{q * 2}))*+{q * 3}|{q}(?:[^{q}\\\n]++|\\.)*+{q}" for q in "\"'")
+_TOKEN = re.compile(
+    rf"{_STRING}|#[^\n]*+|[()\[\]{{}},]|\*\*|[-+*/%|&^~.@<>]|\b(?:and|or|not|if|await|lambda|for)\b", re.S
+)
 
 
 class BadSyntax(Exception):
     """A stretch of a file is not Python that we can read."""
 
-    def __init__(self, file: Outline, offset: int, cause: str) -> None:
+    def __init__(self, file: Document, offset: int, cause: str) -> None:
         super().__init__(f"line {file.position(offset)[0]}: {cause}")
 
 
-def parse_statement(file: Outline, start: int, end: int, before: str = "", after: str = "") -> cst.CSTNode:
+def parse_statement(file: Document, start: int, end: int, before: str = "", after: str = "") -> cst.CSTNode:
     """Parse a stretch of the file, with the words around it that make it a whole statement."""
     check_limits(file, start, end)
     try:
@@ -27,7 +30,7 @@ def parse_statement(file: Outline, start: int, end: int, before: str = "", after
         raise BadSyntax(file, start, "invalid syntax") from error
 
 
-def parses_whole(file: Outline) -> bool:
+def parses_whole(file: Document) -> bool:
     check_limits(file, 0, len(file.text))
     try:
         cst.parse_module(file.text)
@@ -36,11 +39,11 @@ def parses_whole(file: Outline) -> bool:
     return True
 
 
-def check_limits(file: Outline, start: int, end: int) -> None:
+def check_limits(file: Document, start: int, end: int) -> None:
     if end - start < 200:
         return
     links = [0]
-    for found in _TOKEN.finditer(file.mask, start, end):
+    for found in _TOKEN.finditer(file.text, start, end):
         token = found[0]
         if token in "([{":
             links[-1] += 1
@@ -51,7 +54,7 @@ def check_limits(file: Outline, start: int, end: int) -> None:
             del links[max(1, len(links) - 1) :]
         elif token == ",":
             links[-1] = links[-2] if len(links) > 1 else 0
-        else:
+        elif token[0] != "#":
             links[-1] += 1
         if links[-1] > MAX_CHAIN:
             raise BadSyntax(file, found.start(), f"an expression chains more than {MAX_CHAIN:,} operators and strings")

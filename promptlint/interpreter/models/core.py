@@ -167,7 +167,7 @@ def _second_argument(vm: "Interpreter", arguments: Arguments, callee: Unknown) -
 
 @models(
     "asyncio.run", "asyncio.create_task", "asyncio.wait_for", "asyncio.ensure_future", "asyncio.shield",
-    "builtins.iter",
+    "builtins.iter", "gettext.gettext", "django.utils.translation.gettext", "django.utils.translation.gettext_lazy",
     "builtins.staticmethod", "tqdm.tqdm", "tqdm.auto.tqdm", "textwrap.indent", "textwrap.fill", "html.escape",
     "types.MappingProxyType", "box.Box", "munch.munchify", "contextlib.closing", "contextlib.aclosing",
 )  # fmt: skip
@@ -215,6 +215,7 @@ class Partial(Native):
             arguments,
             positional=[*given.positional[1:], *arguments.positional],
             keywords=given.keywords | arguments.keywords,
+            focus=None,
         )
         merged.splats, merged.sites = [*given.splats, *arguments.splats], {**given.sites, **arguments.sites}
         return vm.call(self.function, merged)

@@ -3,6 +3,7 @@
 import re
 from typing import TYPE_CHECKING
 
+from promptlint.index.module import Module
 from promptlint.interpreter import containers
 from promptlint.interpreter.models import models, paths
 from promptlint.interpreter.models.files import OpenFile, read_text
@@ -10,7 +11,6 @@ from promptlint.interpreter.models.patches import Source, source_of
 from promptlint.interpreter.text import concat
 from promptlint.interpreter.values import NONE, Arguments, Const, Table, Unknown, Value, items_of
 from promptlint.source import data
-from promptlint.source.module import Module
 from promptlint.source.patchwork import PLACEHOLDER, Patchwork
 from promptlint.source.site import Site
 
@@ -51,10 +51,10 @@ class _Converter:
             return self.text(tree.text, self.site(tree))
         if not isinstance(tree, dict | list):
             return Const(tree, self.whole)
-        if len(tree) > containers.MAX_ITEMS or vm.steps <= 0:
+        if len(tree) > containers.MAX_ITEMS or vm.problem:
             return Unknown("", self.whole)
         self.left -= len(tree) + 1
-        vm.steps -= 1 + len(tree) // 8
+        vm.spend(1 + len(tree) // 8)
         if isinstance(tree, list):
             return items_of(map(self.child, tree), vm.context, self.whole)
         sites = {key: self.site(each) for key, each in tree.items() if isinstance(each, data.String)}

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from promptlint.index.module import Module
 from promptlint.interpreter import containers
 from promptlint.interpreter.models import models, paths
 from promptlint.interpreter.text import literal
 from promptlint.interpreter.values import MISSING, TRUE, Arguments, Const, Native, Unknown, Value, constant, items_of
-from promptlint.source.module import Module
 from promptlint.source.site import Site
 
 if TYPE_CHECKING:
@@ -41,7 +41,11 @@ def contents(vm: "Interpreter", spelling: Value, site: Site, is_template: bool =
     """The text of the file that a path spells, or `MISSING`."""
 
     def read(one: Value) -> Value:
-        path = paths.file_for(vm, constant(one), site, is_template)
+        path = (
+            paths.file_for(vm, one.value, site, is_template)
+            if isinstance(one, Const) and isinstance(one.value, str)
+            else None
+        )
         document = vm.project.document(path) if path else None
         return Const(document.text, Site(document, 0, len(document.text))) if document else MISSING
 
@@ -102,4 +106,6 @@ def _exists(vm: "Interpreter", arguments: Arguments, callee: Unknown) -> Value |
     if path is callee.owner and not (callee.owner and paths.is_path(callee.owner)):
         return None
     unknown, site = paths.result_of(callee, arguments), arguments.site
-    return vm.each(paths.spell(vm, path), lambda one: TRUE if paths.exact_file(vm, constant(one), site) else unknown)
+    return vm.each(
+        paths.spell(vm, path), lambda one: TRUE if paths.exact_file(vm, constant(one) or paths.ANY, site) else unknown
+    )

@@ -53,6 +53,7 @@ _COMPARISONS |= {"lessthan": "<", "le": "<=", "sameas": "is", "in": "in"}
 _CONSTANTS = {"none": NONE, "true": TRUE, "false": FALSE}
 _TYPES = {"string": "str", "mapping": "dict", "boolean": "bool", "integer": "int", "number": "int float"}
 _TYPES |= dict.fromkeys(("iterable", "sequence"), "str list tuple dict")
+_GIVEN_A_CONTEXT = ("pass_context", "pass_eval_context", "pass_environment")
 _WIDEST_INDENT = 16
 
 
@@ -116,7 +117,7 @@ class Filters:
 
     def _registered(self, function: Value, arguments: Arguments) -> Value:
         known, site = self.vm.resolve(function), arguments.site
-        if isinstance(known, Closure) and "pass_" in functions.decorators_of(known.definition):
+        if isinstance(known, Closure) and functions.is_decorated(known.definition, *_GIVEN_A_CONTEXT):
             arguments = Arguments(site, [Unknown("", site), *arguments.positional], arguments.keywords)
         return self.vm.call(function, arguments)
 
@@ -188,8 +189,7 @@ class Filters:
     def _each(self, value: Value, site: Site, work: Callable[[Value], list[Item]]) -> Items:
         found: list[Item] = []
         for each in containers.elements(self.vm, value, site):
-            self.vm.steps -= 1
-            found += [each] if each.spread or self.vm.steps <= 0 else containers.under(each.entries, work(each.value))
+            found += [each] if each.spread or self.vm.problem else containers.under(each.entries, work(each.value))
         return Items(found, self.vm.context, site)
 
     def _at(self, value: Value, attribute: Value | None, site: Site) -> Value:

@@ -33,13 +33,12 @@ def _first(vm: "Interpreter", attempts: Iterable[Value]) -> Value:
     found: Value = MISSING
     for attempt in attempts:
         found = containers.or_else(vm, found, attempt)
-        if vm.steps <= 0 or (found is not MISSING and not isinstance(found, Choice)):
+        if vm.problem or (found is not MISSING and not isinstance(found, Choice)):
             break
     return found
 
 
 def _load(vm: "Interpreter", loader: Value, name: Value, site: Site) -> Value:
-    vm.steps -= 1
     kind, arguments = "", Arguments(site)
     if isinstance(loader, Unknown) and loader.arguments and loader.path.startswith("jinja2."):
         kind, arguments = loader.name, loader.arguments

@@ -37,8 +37,6 @@ if TYPE_CHECKING:
     from promptlint.interpreter.state import Interpreter
 
 Setup = dict[str, Value]  # an environment's options, its loader, and its tables of globals, filters and tests
-MAX_STEPS = 12_000  # for one loop, include or macro call
-TOO_MUCH = "a template's loop, include or macro takes too many steps"
 _RENDERING = "<rendering>"
 _SWITCHES = ("trim_blocks", "lstrip_blocks", "keep_trailing_newline")
 _DELIMITERS = (
@@ -78,7 +76,8 @@ class UnseenClock(Native):
 
 def render(vm: "Interpreter", source: Value, values: Table, setup: Setup, site: Site) -> Value:
     frame = Frame(vm.frame.namespace, None, vm.context)
-    return vm.quietly(vm.context, lambda: _run(vm, source, Rendering(values, setup, site, [], {}), site), frame)
+    with vm.own_limit():  # so that the rest of the prompt is still seen if a template is endless
+        return vm.quietly(vm.context, lambda: _run(vm, source, Rendering(values, setup, site, [], {}), site), frame)
 
 
 def _run(vm: "Interpreter", source: Value, rendering: Rendering, site: Site, exports: bool = False) -> Value:
@@ -208,8 +207,6 @@ def _each(vm: "Interpreter", node: jinja.Each) -> Value:
     def rounds() -> Value:
         whole = Items(items, vm.context, node)
         vm.at(vm.context, lambda: loops.iterate(vm, node.target, node.iterable, whole, node, body), vm.frame.snapshot())
-        if len(items) > loops.MAX_ROUNDS:
-            texts.items.append(Item(Unknown("", node, why=f"a template's loop has over {loops.MAX_ROUNDS} rounds")))
         return join(vm, EMPTY, texts.items, node)
 
     text, otherwise = _bounded(vm, node, rounds), node.otherwise
@@ -217,10 +214,9 @@ def _each(vm: "Interpreter", node: jinja.Each) -> Value:
 
 
 def _bounded(vm: "Interpreter", site: Site, work: Callable[[], Value]) -> Value:
-    """Work with a budget of its own, so that the rest of the prompt is still seen if it is endless."""
-    with vm.allowing(MAX_STEPS):
-        value = vm.resolve(work()) if vm.steps > 0 else MISSING
-        return value if vm.steps > 0 else Unknown("", site, why=TOO_MUCH)
+    """Work that may be endless."""
+    value = MISSING if vm.problem else vm.resolve(work())
+    return Unknown("", site, why=vm.problem) if vm.problem else value
 
 
 def _block(vm: "Interpreter", name: str) -> Value:

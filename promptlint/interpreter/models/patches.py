@@ -43,12 +43,11 @@ def source_of(vm: "Interpreter", text: Value, site: Site) -> Source | None:
 
 
 def _pieces(vm: "Interpreter", text: Value) -> Iterator[Value]:
-    vm.steps -= 1
     text = vm.resolve(text)
-    if isinstance(text, Concat) and vm.steps > 0:
+    if isinstance(text, Concat) and not vm.problem:
         for part in text.parts:
             yield from _pieces(vm, part)
-    elif isinstance(text, Placed) and vm.steps > 0:
+    elif isinstance(text, Placed) and not vm.problem:
         for piece in _pieces(vm, text.value):
             is_scalar = isinstance(piece, Const) and piece.value is not None
             yield place(vm, piece, text.site) if is_scalar else Placed(piece, text.site, text.passed_at)

@@ -55,6 +55,10 @@ def root(vm: "Interpreter") -> str:
     return f"{_ABOVE_ROOT}/{vm.project.files.root.name.replace(ANY, '_')}"
 
 
+def _text(spelling: Value) -> str:
+    return spelling.value if isinstance(spelling, Const) and isinstance(spelling.value, str) else ANY
+
+
 def _parent(path: str, levels: int = 1) -> str:
     for _ in range(min(levels, _MAX_DEPTH)):
         path = posixpath.normpath(path)
@@ -64,7 +68,7 @@ def _parent(path: str, levels: int = 1) -> str:
 
 def _combined(vm: "Interpreter", spellings: Iterable[Value], combine: Callable[[str, str], str]) -> Value:
     def pair(first: Value, second: Value) -> Value:
-        text = combine(constant(first), constant(second))
+        text = combine(_text(first), _text(second))
         return Const(text if len(text) <= _MAX_LENGTH else ANY)
 
     whole, *rest = [*spellings] or [Const("")]
@@ -74,7 +78,7 @@ def _combined(vm: "Interpreter", spellings: Iterable[Value], combine: Callable[[
 
 
 def _changed(vm: "Interpreter", spelling: Value, change: Callable[[str], str]) -> Value:
-    return vm.each(spelling, lambda one: Const(change(constant(one))))
+    return vm.each(spelling, lambda one: Const(change(_text(one))))
 
 
 def joined(vm: "Interpreter", spellings: Iterable[Value]) -> Value:
@@ -83,8 +87,7 @@ def joined(vm: "Interpreter", spellings: Iterable[Value]) -> Value:
 
 def spell(vm: "Interpreter", value: Value | None, depth: int = 0) -> Value:
     """A constant, or a choice of constants."""
-    vm.steps -= 1
-    if value is None or depth > _MAX_DEPTH or vm.steps <= 0:
+    if value is None or depth > _MAX_DEPTH or vm.problem:
         return Const(ANY)
 
     def one(value: Value) -> Value:
@@ -190,7 +193,7 @@ def is_path(value: Unknown, maybe: bool = False) -> bool:
 
 
 def _if_known(vm: "Interpreter", value: Unknown) -> Value:
-    return vm.each(spell(vm, value), lambda text: value if ANY in constant(text) else Const(constant(text), value.site))
+    return vm.each(spell(vm, value), lambda text: value if ANY in _text(text) else Const(constant(text), value.site))
 
 
 def part_of(vm: "Interpreter", part: Value) -> Value:

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from promptlint.index.sending import within
 from promptlint.interpreter import container_methods, containers, loops, windows
 from promptlint.interpreter.containers import elements, is_optional
 from promptlint.interpreter.logic import as_value, conjunction, disjunction, truth
@@ -89,12 +90,14 @@ def _gather(vm: "Interpreter", arguments: Arguments, callee: Unknown) -> Value:
 @models("builtins.range")
 def _range(vm: "Interpreter", arguments: Arguments, callee: Unknown) -> Value | None:
     limits = [constant(vm.resolve(value), int) for value in arguments.positional]
-    line = arguments.site.file.text[max(0, arguments.site.start - 60) : arguments.site.start].rpartition("\n")[2]
+    statement, plan = vm.frame.statement, vm.frame.plan
     # A `for` statement over a range counts turns or attempts; a comprehension builds text.
     if None in limits or not 1 <= len(limits) <= 3 or 0 in limits[2:] or max(map(abs, limits)) > 10**6:
         return None
     numbers = range(*limits)
-    if len(numbers) > loops.MAX_ROUNDS or (line.lstrip().startswith("for ") and not vm.quiet and vm.frame.function):
+    if len(numbers) > containers.MAX_ITEMS or (
+        statement and plan and within(plan.sends, statement.start, statement.end)
+    ):
         return None
     return items_of(map(Const, numbers), vm.context, arguments.site)
 
@@ -104,7 +107,7 @@ def _one_by_one(vm: "Interpreter", items: list[Item], arguments: Arguments) -> l
     found, site = [], arguments.sites.get(0, arguments.site)
     for item in items:
         if item.spread:
-            loop = Loop(site, item.value, backwards="reversed(" in site.source)
+            loop = Loop(site, item.value, backwards=loops.is_reversed(site))
             element = vm.at(vm.context.inside(loop), lambda: loops.element_of(vm, loop, site))  # noqa: B023
             item = Item(element, (*item.entries, loop))
         found.append(item)
@@ -217,7 +220,7 @@ def _islice(vm: "Interpreter", arguments: Arguments, callee: Unknown) -> Value:
 @models("functools.reduce")
 def _reduce(vm: "Interpreter", arguments: Arguments, callee: Unknown) -> Value | None:
     items = [*map(Item, arguments.positional[2:]), *_given(vm, arguments, 1)]
-    if not 0 < len(items) <= loops.MAX_ROUNDS or any(map(is_optional, items)):
+    if not 0 < len(items) <= containers.MAX_ITEMS or any(map(is_optional, items)):
         return None
     whole = items[0].value
     for item in items[1:]:

@@ -2,10 +2,12 @@
 
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from promptlint.interpreter import containers
 from promptlint.interpreter.models import models
 from promptlint.interpreter.text import literal
-from promptlint.interpreter.times import formatted_lifetime
+from promptlint.interpreter.times import EPOCH_SECONDS, formatted_lifetime
 from promptlint.interpreter.values import NONE, Arguments, Const, Items, Native, Provenance, Unknown, Value, constant
 from promptlint.prompt import Kind, Lifetime
 from promptlint.source.site import Site
@@ -35,7 +37,8 @@ def clock(vm: "Interpreter", site: Site, lifetime: Lifetime = Lifetime.REQUEST) 
     *_all("pandas.Timestamp", "now utcnow today"),
 )
 def _now(vm: "Interpreter", arguments: Arguments, callee: Unknown) -> Value:
-    return clock(vm, arguments.site)
+    reading = clock(vm, arguments.site)
+    return replace(reading, path=EPOCH_SECONDS) if callee.path.startswith("time.") else reading
 
 
 @models(*_all("time", "ctime asctime localtime gmtime"), "django.utils.timezone.localtime")
@@ -100,7 +103,7 @@ def _random(vm: "Interpreter", arguments: Arguments, callee: Unknown) -> Value |
 )
 def _draw(vm: "Interpreter", arguments: Arguments, callee: Unknown) -> Value | None:
     source, site = vm.resolve(arguments.get(0, "population") or NONE), arguments.site
-    if isinstance(source, Const) or "string." in getattr(source, "site", site).source:
+    if isinstance(source, Const) or _is_alphabet(source):
         return _random(vm, arguments, callee)
     items = containers.elements(vm, source, site)
     if callee.name == "choice":
@@ -121,6 +124,12 @@ def _as_completed(vm: "Interpreter", arguments: Arguments, callee: Unknown) -> V
     results = Unknown("", arguments.site, arguments.values()[-1:])
     return containers.shuffled(
         vm, containers.elements(vm, results, arguments.site), Kind.COMPLETION_ORDER, arguments.site
+    )
+
+
+def _is_alphabet(value: Value) -> bool:
+    return isinstance(value, Unknown) and (
+        value.path.startswith("string.") or (value.operator == "+" and any(map(_is_alphabet, value.inputs)))
     )
 
 

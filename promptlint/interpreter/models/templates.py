@@ -184,7 +184,7 @@ class OwnTemplate(Native):
 def own_template(vm: "Interpreter", cls: ClassValue, arguments: Arguments) -> Value | None:
     """What stands for an instance of one of the project's classes, if that is a kind of template."""
     site, definition = arguments.site, cls.definition
-    if "Template" not in definition.file.text[definition.start : definition.heads[-1] + 200]:
+    if not any("Template" in name for name in (definition.name, *(base[-1] for base in definition.bases))):
         return None
     bases = [each.path for each in classes.ancestry(vm, cls) if isinstance(each, Unknown)]
     source = arguments.get(0, "template", "source", "text")

@@ -5,19 +5,54 @@ Each question is noted with its answer, so that a stored result can be checked b
 
 import hashlib
 import re
-from bisect import bisect_right
-from collections.abc import Iterator, Mapping, Set
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Set
 from fnmatch import fnmatchcase
-from functools import cached_property
-from itertools import accumulate
+from functools import cached_property, wraps
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
+from msgspec import Struct
+
+from promptlint.index.layout import Layout
+from promptlint.index.module import Module
 from promptlint.source.files import ProjectFiles, Unreadable
-from promptlint.source.layout import Layout
-from promptlint.source.module import Module
 from promptlint.source.site import Document
 
 Question = tuple[str, ...]  # the name of the method that answers it, then its arguments
 Answer = tuple[str, ...]
+A = TypeVar("A", bound="Asker")
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Recollection(Struct, eq=False):
+    """A result that later evaluations use again, and so rest on all that was asked for it."""
+
+    result: Any
+    asked: "set[Question | Recollection]"
+
+
+class Asker(Protocol):
+    project: "Project"
+
+
+def remembered(method: Callable[Concatenate[A, P], T]) -> Callable[Concatenate[A, P], T]:
+    """Work a method's result out once for a project. It takes positional arguments, and must not recur on them."""
+
+    @wraps(method)
+    def recall(self: A, /, *arguments: P.args, **_: P.kwargs) -> T:
+        project, key = self.project, (method, arguments)
+        if (known := project.recollections.get(key)) is None:
+            outer, project.asked = project.asked, set()
+            try:
+                known = project.recollections[key] = Recollection(method(self, *arguments, **_), project.asked)
+            finally:
+                project.asked = outer
+        project.asked.add(known)
+        result: T = known.result
+        return result
+
+    return recall
 
 
 class Project:
@@ -25,7 +60,8 @@ class Project:
         """`texts` and `vocabularies` have the Python files under check. Only these are searched for names."""
         self.files = files
         self.syntax_errors: set[tuple[str, int, str]] = set()
-        self._asked: set[Question] = set()
+        self.asked: set[Question | Recollection] = set()
+        self.recollections: dict[Hashable, Recollection] = {}
         self._texts = texts
         self._vocabularies = vocabularies
         self._layout = Layout(files.root.name, files.python)
@@ -34,7 +70,7 @@ class Project:
 
     def document(self, path: str) -> Document | None:
         """Any text file of the project, by its path from the root."""
-        self._asked.add(("digest", path))
+        self.asked.add(("digest", path))
         if path not in self._documents:
             self._documents[path] = self._open(path)
         return self._documents[path]
@@ -47,11 +83,9 @@ class Project:
         """The Python files that hold a word, and in whose text a pattern matches."""
         return self._answer("matching", word, pattern)
 
-    def search(self, word: str, pattern: str) -> Iterator[tuple[Module, re.Match[str]]]:
-        """Matches in the code of every file that holds `word`."""
-        for path in self.paths_with(word, pattern):
-            if module := self.module(path):
-                yield from ((module, found) for found in module.search(re.compile(pattern)))
+    def modules_with(self, word: str, pattern: str = "") -> list[Module]:
+        """The files to look at for a name. A pattern spares the parser those that can't have what is looked for."""
+        return [module for path in self.paths_with(word, pattern) if (module := self.module(path))]
 
     def resolve_import(self, name: str, importer: str, well_known: bool) -> str | None:
         return next(iter(self._answer("import", name, importer, "known" if well_known else "")), None)
@@ -64,11 +98,17 @@ class Project:
         return self._answer("like", pattern)
 
     def forget_questions(self) -> None:
-        self._asked.clear()
+        self.asked.clear()
         self.syntax_errors.clear()
 
     def answers_given(self) -> list[tuple[Question, Answer]]:
-        return [(question, self._answer(*question)) for question in sorted(self._asked)]
+        todo, seen = list(self.asked), set(self.asked)
+        for each in todo:
+            if isinstance(each, Recollection):
+                todo += each.asked - seen
+                seen |= each.asked
+        questions = sorted(each for each in seen if not isinstance(each, Recollection))
+        return [(question, self._answer(*question)) for question in questions]
 
     def still_answers(self, question: Question, answer: Answer, changed: Set[str]) -> bool:
         """Whether an answer holds, given that only these Python files under check have changed, come or gone."""
@@ -81,7 +121,7 @@ class Project:
         return self._answer(*question) == answer
 
     def _answer(self, *question: str) -> Answer:
-        self._asked.add(question)
+        self.asked.add(question)
         if question not in self._answers:
             self._answers[question] = tuple(getattr(self, f"_{question[0]}")(*question[1:]))
         return self._answers[question]
@@ -102,27 +142,16 @@ class Project:
         return module
 
     @cached_property
-    def _index(self) -> tuple[bytes, list[int], list[str]]:
-        words = self._vocabularies.values()
-        return b"".join(words), list(accumulate(map(len, words))), list(self._vocabularies)
+    def _holders(self) -> dict[bytes, list[str]]:
+        found = defaultdict[bytes, list[str]](list)
+        for path, words in self._vocabularies.items():
+            for word in words.split():
+                found[word].append(path)
+        return found
 
-    def _matching(self, word: str, pattern: str) -> Iterator[str]:
-        if pattern:
-            search = re.compile(pattern).search
-            yield from (path for path in self._holders(word) if search(self._texts[path]))
-        else:
-            yield from self._holders(word)
-
-    def _holders(self, word: str) -> Answer:
-        if ("holders", word) not in self._answers:
-            everything, ends, paths = self._index
-            found, at, needle = [], 0, _spaced(word)
-            while (at := everything.find(needle, at)) >= 0:
-                number = bisect_right(ends, at)
-                found.append(paths[number])
-                at = ends[number]
-            self._answers["holders", word] = tuple(found)
-        return self._answers["holders", word]
+    def _matching(self, word: str, pattern: str) -> Iterable[str]:
+        paths, search = self._holders.get(word.encode(errors="replace"), ()), re.compile(pattern).search
+        return (path for path in paths if search(self._texts[path])) if pattern else paths
 
     def _digest(self, path: str) -> Iterator[str]:
         if document := self.document(path):

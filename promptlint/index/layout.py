@@ -11,6 +11,12 @@ def stem_of(path: str) -> str:
     return posixpath.dirname(path) if posixpath.basename(path) == "__init__.py" else posixpath.splitext(path)[0]
 
 
+def relative_stem(importer: str, level: int, name: str) -> str:
+    """The stem that `from ..name import` means."""
+    folder = posixpath.normpath(posixpath.join(importer, *[".."] * level, *name.split(".")))
+    return "" if folder == "." else folder
+
+
 class Layout:
     def __init__(self, root_name: str, paths: Iterable[str]) -> None:
         self._root_name = root_name

@@ -1,0 +1,148 @@
+"""Prompts that are judged where they are built, since their way to an SDK is broken or leads through an adapter."""
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
+
+from promptlint.hints import Meaning, meaning, names_a_system_prompt, reads_as_instructions, split, suggests
+from promptlint.index.module import Module
+from promptlint.index.sending import within
+from promptlint.interpreter import containers
+from promptlint.interpreter.text import is_text, leaves
+from promptlint.interpreter.values import Arguments, Const, Instance, Item, Items, Table, Unknown, Value
+from promptlint.prompt import Grade
+from promptlint.requests.client import Sending
+from promptlint.requests.messages import role_of
+from promptlint.requests.triggers import Triggers
+from promptlint.source import ir
+from promptlint.source.site import Site
+
+if TYPE_CHECKING:
+    from promptlint.interpreter.state import Interpreter
+
+
+def _is_conversational(vm: "Interpreter", site: Site) -> bool:
+    """Whether the code of a file, its comments aside, speaks of conversations."""
+    if not isinstance(module := site.file, Module):
+        return False
+    if ("conversational", module) not in vm.memo:
+        words = (word for word in sorted(module.vocabulary.decode().split()) if suggests("conversation", word))
+        uses = (word in use.chain for word in words for each in module.mentions(word) for use in each.facts.uses)
+        vm.memo["conversational", module] = Const(any(uses))
+    return bool(getattr(vm.memo["conversational", module], "value", False))
+
+
+def _roles_in(vm: "Interpreter", value: Value) -> set[str]:
+    """The roles that show a list to be a prompt."""
+    lists = (each for each in vm.options(value, work_out=True) if isinstance(each, Items))
+    firsts = (item.value for items in lists for item in items.items[:6] if not item.spread)
+    roles = (role_of(vm, message) for first in firsts for message in vm.options(first, work_out=True))
+    return {"system", "developer", "user"}.intersection(roles)
+
+
+def _is_empty(vm: "Interpreter", value: Value) -> bool:
+    return isinstance(known := vm.peek(value), Const) and not known.value
+
+
+def _carried(arguments: Arguments) -> Iterator[Value]:
+    """The arguments that a prompt is seen to flow into."""
+    keys = arguments.focus.carried if arguments.focus else {"*"}
+    for key, value in (*enumerate(arguments.positional), *arguments.keywords.items()):
+        if key in keys or "*" in keys or "**" in keys:
+            yield value
+
+
+def from_arguments(vm: "Interpreter", arguments: Arguments, surely_sent: bool) -> Sending | None:
+    """The prompt among the arguments of a call."""
+    given = {name: value for name, value in arguments.keywords.items() if not _is_empty(vm, value)}
+    carried = [value for value in _carried(arguments) if not _is_empty(vm, value)]
+    for value in list(carried):
+        body = vm.peek(value)
+        fields = body.entries if isinstance(body, Table) else body.attributes if isinstance(body, Instance) else {}
+        if not {"messages", "input"}.isdisjoint(fields):
+            given = {str(key): entry for key, entry in fields.items()} | given
+            carried += (fields[key] for key in ("messages", "input") if key in fields)
+    system = next((value for name, value in given.items() if names_a_system_prompt(name)), None)
+    others = {name: value for name, value in given.items() if value is not system}
+    messages = next((value for value in carried if value is not system and _roles_in(vm, value)), None)
+    if messages is None and system is None and not surely_sent:
+        return None
+    return Sending(
+        site=arguments.site,
+        system=system,
+        messages=messages or _conversation(vm, others, [each for each in carried if each is not system], arguments),
+        tools=given.get("tools"),
+        model=given.get("model"),
+        options={name: value for name, value in given.items() if name == "prompt_cache_key"},
+        sites={name: site for name, site in arguments.sites.items() if isinstance(name, str)},
+        assumed=True,
+    )
+
+
+def _conversation(vm: "Interpreter", given: Mapping[str, Value], carried: list[Value], arguments: Arguments) -> Items:
+    """The history and the question that are passed beside a system prompt."""
+    history = next((value for name, value in given.items() if meaning(name) is Meaning.HISTORY), None)
+    questions = [
+        *(value for name, value in given.items() if meaning(name) is Meaning.QUESTION or name in ("prompt", "user")),
+        *(value for value in carried if value is not history and any(map(is_text, vm.options(value, work_out=True)))),
+        *(value for value in arguments.positional if value is not history and isinstance(vm.peek(value), Unknown)),
+    ]
+    items = containers.elements(vm, history, arguments.site) if history else []
+    return Items([*items, *map(Item, questions[:1])], vm.context, arguments.site)
+
+
+def from_kept(vm: "Interpreter", name: str, value: Value, site: Site) -> Sending | None:
+    """The prompt in a value that is returned, yielded or stored under this name."""
+    known = vm.peek(value)
+    if isinstance(known, Table):
+        return from_arguments(vm, Arguments(site, [known]), False) if "messages" in known.entries else None
+    if any(isinstance(each, Items) for each in vm.options(known)) and (roles := _roles_in(vm, known)):
+        opens = opens_a_conversation(site) or meaning(name) is Meaning.HISTORY
+        is_yielded = isinstance(site, ir.Unparsed)
+        if not opens and (
+            is_yielded or suggests("summary", name) or not (roles != {"user"} or suggests("prompt", name))
+        ):
+            return None  # tool results, a shortened history, or a message for the end of a conversation
+        return Sending(site=site, messages=value, assumed=True, history_follows=opens and _is_conversational(vm, site))
+    if _is_empty(vm, known) or not names_a_system_prompt(name) or name[0] == "[" or split(name) == ("instructions",):
+        return None
+    is_notice = name.endswith("message") and not (isinstance(site, ir.Attribute) and ir.dotted(site.owner) == "self")
+    return Sending(
+        site=site, system=value, assumed=True, history_follows=not is_notice and _is_conversational(vm, site)
+    )
+
+
+def from_lone_message(vm: "Interpreter", message: Value, site: Site) -> Sending | None:
+    """A system message that never met the rest of its conversation."""
+    if role_of(vm, message) not in ("system", "developer"):
+        return None
+    messages, opens = Items([Item(message)], vm.context, site), opens_a_conversation(site)
+    return Sending(site=site, messages=messages, assumed=True, history_follows=opens and _is_conversational(vm, site))
+
+
+def from_text(vm: "Interpreter", triggers: Triggers, value: Value, site: Site) -> Sending | None:
+    """Text that reads as instructions, where it meets something else."""
+
+    def instructs(piece: Const) -> bool:
+        at = piece.site
+        is_named = (
+            at and isinstance(at.file, Module) and within(triggers.instructions_at(at.file), at.start - 3, at.end)
+        )
+        return bool(is_named) or reads_as_instructions(str(piece.value))
+
+    texts = (each for each in vm.options(value, work_out=vm.may_be_text(value)) if is_text(each))
+    if any(
+        isinstance(leaf, Const) and instructs(leaf) for text in texts for leaf, _ in leaves(vm, text, vm.may_be_text)
+    ):
+        return Sending(site=site, system=value, assumed=True, grade=Grade.SUGGESTED)
+    return None
+
+
+def opens_a_conversation(site: Site) -> bool:
+    """Tool results and notices get the role `system` too, but they come at the end of a conversation."""
+    statement = site.file.statement_at(site.start) if isinstance(site.file, Module) else None
+    if statement is None:
+        return False
+    changes = statement.facts.changes
+    comes_first = any(change.kind == "store" or "system" in split(change.chain[-1]) for change in changes)
+    inserts = any(use.chain[-1] == "insert" for use in statement.facts.calls())
+    return comes_first or inserts or suggests("opening", statement.scope.name if statement.scope else "")
