@@ -7,7 +7,7 @@ from promptlint.driver.starts import lead_to
 from promptlint.index.facts import Argument
 from promptlint.index.graph import CallGraph, Reference, is_handler, parameters_for
 from promptlint.index.outline import Statement
-from promptlint.index.results import NOTABLE, Results
+from promptlint.index.results import NOTABLE, Holds, Results
 
 
 def routes_to(results: Results, function: Statement, wanted: Set[str], early: Set[str]) -> Iterator[Route]:
@@ -31,7 +31,11 @@ def routes_to(results: Results, function: Statement, wanted: Set[str], early: Se
             caller, lead = call.statement.scope, lead_to(call, tuple(str(each.key) for each in arguments))
             if not arguments:
                 continue
-            is_shown = bool(made.holds & NOTABLE) or made.is_element or (caller is not None and is_handler(caller))
+            is_shown = (
+                bool(made.holds & (NOTABLE | Holds.STAMP))
+                or made.is_element
+                or (caller is not None and is_handler(caller))
+            )
             if is_shown or (whole and (not own.is_plain or not own.parameters)):
                 yield (lead, *route)
             elif caller and caller.keyword == "def" and made.parameters - {"self"}:

@@ -41,6 +41,7 @@ class Holds(Flag):
 
     NOTHING = 0
     TEXT = auto()  # long prose, or a file's or a template's
+    STAMP = auto()  # one of the next, in a field of a record
     CHANGING = auto()  # a clock, an id, a draw or the user's input
     ORDER = auto()
     MARKER = auto()
@@ -180,7 +181,6 @@ class Results:
             for each, change in body.writers.get(read.use.variable, ())
             if not each.name
         ]
-        floor = 0 if ends else len(body.statements[0].file.text)  # an argument's fields count
         text = (scope or body.statements[0]).file.text
         for start, end in {*strings, *(string for each, *_ in writes for string in each.facts.strings)}:
             holds |= Holds.MARKER if text[start + 1 : end - 1] in MARKERS else Holds.NOTHING
@@ -201,11 +201,8 @@ class Results:
             if read.use.arguments is not None:
                 callees, known = self.graph.callees(read.at, read.use), _CALLS.get(read.use.chain[-1], Holds.NOTHING)
                 holds |= known if keeps_order or known is not Holds.ORDER else Holds.NOTHING
-                holds |= (
-                    Holds.CHANGING
-                    if callees.library.startswith(_CHANGING) and not _is_a_field(read, floor)
-                    else Holds.NOTHING
-                )
+                if callees.library.startswith(_CHANGING):
+                    holds |= Holds.STAMP if _is_a_field(read) else Holds.CHANGING
                 sources += (
                     () if callees.by_name else (each for each in callees.functions[:1] if each.name != "__init__")
                 )
@@ -267,9 +264,9 @@ class Results:
                 todo += ((each, keeps_order) for statement in dict.fromkeys(writers) for each in body.reads[statement])
 
 
-def _is_a_field(read: Read, floor: int) -> bool:
+def _is_a_field(read: Read) -> bool:
     """Whether a value only fills a field of a record, as the time of an event does."""
     return any(
-        call.use.chain[-1][:1].isupper() and key not in ("content", "text", 0, "self") and call.use.start >= floor
+        call.use.chain[-1][:1].isupper() and key not in ("content", "text", 0, "self")
         for call, key in read.calls_round()
     )

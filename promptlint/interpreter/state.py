@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol, TypeVar
 
 from promptlint.hints import suggests
 from promptlint.index.graph import Callees
-from promptlint.index.module import Module
+from promptlint.index.module import Module, module_of
 from promptlint.index.outline import Statement
 from promptlint.index.results import LARGE, Holds, Results
 from promptlint.index.sending import within
@@ -144,18 +144,18 @@ class Interpreter:
             self.watcher.built(self, value, node)
         return value
 
-    def may_be_text(self, value: Value) -> bool:
-        """False for a deferred call, unless it is seen to be cheap, or to fill a template."""
+    def may_be_a_prompt(self, value: Value) -> bool:
+        """False for a deferred call, unless it is seen to be cheap, to fill a template or to build messages."""
         if not isinstance(value := self.peek(value), Deferred) or not value.is_call:
             return True
         functions = [each for callees in self.callees_at(value.site) for each in callees.functions[:1]]
         if not functions:
             return not suggests("asking", value.name)
         function, aim = functions[0], Aim(result=True)
-        return function.name != "__init__" and (
-            self.results.is_small(function, aim)
-            or (self.results.is_small(function, aim, LARGE) and Holds.FILLING in self.results.holds(function))
-        )
+        if function.name == "__init__" or not self.results.is_small(function, aim, LARGE):
+            return False
+        builds = within(self.sending.sinks.seeds(module_of(function)), function.start, function.end)
+        return bool(builds) or self.results.is_small(function, aim) or Holds.FILLING in self.results.holds(function)
 
     def reads_a_prompt(self, code: Site) -> bool:
         return bool(not self.quiet and self.frame.plan and within(self.frame.plan.prompts, code.start, code.end))

@@ -153,7 +153,8 @@ def slides_every_turn(vm: "Interpreter", window: Window) -> bool:
             if highest > window.keeps + _SLACK and _is_stored_back(window.site):
                 return False
         elif highest not in (0, 1, 2) and window.keeps != 0 and _is_stored_back(window.site):
-            if window.size is None or vm.resolve(window.size) is not limit:
+            is_the_limit = window.size is not None and vm.resolve(window.size) is limit
+            if not is_the_limit:
                 return False
     return True
 

@@ -33,7 +33,7 @@ def _is_conversational(vm: "Interpreter", site: Site) -> bool:
 
 def _roles_in(vm: "Interpreter", value: Value) -> set[str]:
     """The roles that show a list to be a prompt."""
-    lists = (each for each in vm.options(value, work_out=True) if isinstance(each, Items))
+    lists = (each for each in vm.options(value, work_out=vm.may_be_a_prompt(value)) if isinstance(each, Items))
     firsts = (item.value for items in lists for item in items.items[:6] if not item.spread)
     roles = (role_of(vm, message) for first in firsts for message in vm.options(first, work_out=True))
     return {"system", "developer", "user"}.intersection(roles)
@@ -129,9 +129,11 @@ def from_text(vm: "Interpreter", triggers: Triggers, value: Value, site: Site) -
         )
         return bool(is_named) or reads_as_instructions(str(piece.value))
 
-    texts = (each for each in vm.options(value, work_out=vm.may_be_text(value)) if is_text(each))
+    texts = (each for each in vm.options(value, work_out=vm.may_be_a_prompt(value)) if is_text(each))
     if any(
-        isinstance(leaf, Const) and instructs(leaf) for text in texts for leaf, _ in leaves(vm, text, vm.may_be_text)
+        isinstance(leaf, Const) and instructs(leaf)
+        for text in texts
+        for leaf, _ in leaves(vm, text, vm.may_be_a_prompt)
     ):
         return Sending(site=site, system=value, assumed=True, grade=Grade.SUGGESTED)
     return None
