@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from promptlint.caching.witness import Witness
-from promptlint.prompt import Step
+from promptlint.prompt import Grade, Step
 from promptlint.rule import Fault, rule
 
 # For each kind of rewrite: what it does, and the repair.
@@ -24,14 +24,16 @@ def check(witness: Witness) -> Iterator[Fault]:
     for rewrite in witness.rewrites:
         what, advice = _REWRITES[rewrite.kind]
         loss = witness.loss(switched="history")
+        is_backed = sum(doubt.grade for doubt in loss.doubts) <= Grade.SUGGESTED
         own = [] if any(step.span == rewrite.span for step in rewrite.trace) else [Step(rewrite.span, what)]
         yield Fault(
             witness,
-            "warning" if rewrite.proven and not witness.request.sends_once else "info",
+            "warning" if rewrite.proven and is_backed and not witness.request.sends_once else "info",
             rewrite.span,
             f"{what}, so the history can't be reused from there on",
             advice,
             "changes what was already sent",
             [*own, *rewrite.trace],
             tokens=loss.tokens,
+            doubts=loss.doubts,
         )

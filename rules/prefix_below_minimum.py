@@ -6,7 +6,7 @@ from promptlint.caching.guesses import guesses
 from promptlint.caching.witness import FEWEST_BYTES_PER_TOKEN, MOST_BYTES_PER_TOKEN, Witness
 from promptlint.caching.witness_layout import has_unknown_length, size_of
 from promptlint.prompt import Block, Severity, Step
-from promptlint.rule import Fault, rule
+from promptlint.rule import Fault, project_rule
 
 from ._advice import target
 
@@ -14,8 +14,20 @@ NEAR = 0.85  # of the minimum
 TOOL_PREAMBLE_TOKENS = 700  # providers add text of their own to a request with tools
 
 
-@rule("prefix-below-minimum", rank=100)
-def check(witness: Witness) -> Iterator[Fault]:
+@project_rule("prefix-below-minimum", rank=100)
+def check(witnesses: Sequence[Witness]) -> Iterator[Fault]:
+    """A marker that serves some prompt does no harm on a shorter one."""
+    faults = [(witness, list(_faults(witness))) for witness in witnesses]
+    useful = {
+        marker.span
+        for witness, found in faults
+        if not found and witness.request.callers and witness.may_reach_minimum(witness.layout.size)
+        for marker in witness.markers
+    }
+    return (fault for _, found in faults for fault in found if fault.span not in useful)
+
+
+def _faults(witness: Witness) -> Iterator[Fault]:
     if not witness.contract.caches:
         return
     if witness.request.api == "gemini-cache":

@@ -24,7 +24,7 @@ def check(witness: Witness) -> Iterator[Fault]:
     layout = witness.layout
     for slot in layout.slots if witness.request.api != "gemini-cache" else ():
         hole, kind = slot.hole, slot.hole.origin.kind
-        if not kind.is_order or not witness.may_be_cached or _is_moot(layout, slot):
+        if not kind.is_order or not witness.contract.caches or not witness.may_be_cached or _is_moot(layout, slot):
             continue
         if kind in (Kind.SHUFFLE, Kind.COMPLETION_ORDER) and hole.lifetime < Lifetime.SESSION:
             continue  # settled once, at start-up

@@ -200,7 +200,8 @@ def test_only_what_an_edit_touches_is_evaluated_again(project, evaluated):
     in_full = len(evaluated)
     assert surveyed(project, workers=1) == first and len(evaluated) == in_full
     assert surveyed(project.write({"shop/system.j2": RULES}), workers=1) != first
-    assert len(evaluated) == in_full + 1
+    again = [task.root.path for *_, task in evaluated[in_full:]]
+    assert again.count("shop/system.j2") == 1 and len(again) == 2  # the template, and the function that renders it
 
 
 def test_unsaved_text_stays_out_of_the_cache(project):

@@ -183,6 +183,8 @@ class Witness:
     def _about_the_value(self, hole: Hole) -> Iterator[Doubt]:
         if hole.grade is not Grade.SHOWN:
             yield Doubt(hole.grade, f"only its name says that {hole.origin.description} changes")
+        if hole.through:
+            yield Doubt(Grade.SUGGESTED, f"`{hole.through}` can't be followed, and is taken to keep what it is given")
 
     def _about_the_text(self) -> Iterator[Doubt]:
         if self.request.grade is not Grade.SHOWN:

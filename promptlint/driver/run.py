@@ -92,16 +92,12 @@ class Run:
         fresh = [task for task in tasks if task not in self._reusable]
         self._has_news = self._has_news or bool(fresh)
         if fresh and not self._map and (self._insists_on_workers or len(fresh) >= _TASKS_FOR_WORKERS):
-            self._prepare_workers()
             self._map = self._exits.enter_context(workers.pool(self._evaluate, self._workers))
         results = self._map(fresh) if self._map else map(self._evaluate, fresh)
         for task in tasks:
             old = self._reusable.get(task)
             self._done[task] = (old.outcome, [self._old.questions[n] for n in old.questions]) if old else next(results)
             yield task, msgspec.msgpack.decode(self._done[task][0], type=Outcome)
-
-    def _prepare_workers(self) -> None:
-        """What is loaded before the fork is loaded once."""
 
     @cached_property
     def _triggers(self) -> "Triggers":

@@ -20,6 +20,8 @@ MEASURES = frozenset({"len", "isinstance", "bool", "type", "hasattr", "any", "al
 
 
 class Sinks(Protocol):
+    calls: frozenset[str]  # the methods that send a prompt for some callers only, such as `post`
+
     def sends_at(self, module: Module) -> list[int]:
         """The offsets at which a module may send a prompt."""
 
@@ -149,12 +151,13 @@ class Sending:
             return False
         callees = self.graph.callees(call.at, call.use)
         if not callees.functions:
-            return callees.is_standard or not hints.suggests("asking", name)
+            return callees.is_standard or name[:1].isupper() or not hints.suggests("asking", name)
         return not (ends_at_senders and self.sends(call, keys))
 
     def _takes_it(self, call: Read) -> bool:
         """Whether a call may do more with a prompt than the standard library or a log does."""
-        if self._is_sdk_call(call):
+        name_ends = call.use.arguments[0].start if call.use.arguments else call.use.end
+        if self._is_sdk_call(call) or within(self.sinks.seeds(module_of(call.at)), call.use.start, name_ends):
             return True
         is_plain = (
             self.graph.callees(call.at, call.use).is_standard
@@ -223,6 +226,7 @@ class Sending:
         if any(within(self.sinks.sends_at(module), *each) for each in ranges):
             return "request", []
         builds = any(within(self.sinks.seeds(module), *each) for each in ranges)
+        builds = builds or any(call.use.chain[-1] in self.sinks.calls for call in flow.handovers)
         return "message" * builds, self._slots(flow)
 
 

@@ -69,6 +69,8 @@ class Slicer:
         if aim.is_root:
             body, seeds = self.effects.body(module, function), self.sending.sinks.seeds(module)
             own = within(seeds, function.start, function.end) if function else seeds
+            if function and own and own[0] < function.arms[0].colon:  # its name says that it makes a prompt
+                own = [*own, *(each.end - 1 for each in body.statements if each.keyword == "return")]
             offsets = [*own, *(end - 1 for end, keys in aim.leads if not keys)]
             yield from filter(
                 None, (source_at(body, module, at) for at in offsets if function or not module.outermost_function(at))

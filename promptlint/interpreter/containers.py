@@ -86,7 +86,9 @@ def elements(vm: "Interpreter", value: Value, site: Site, depth: int = 0) -> lis
     value = vm.resolve(value)
     match value:
         case Items():
-            items = conversations.simplified(vm, current(vm, value)[:MAX_ITEMS])
+            items = current(vm, value)
+            items[MAX_ITEMS:] = [_too_many(site)] if len(items) > MAX_ITEMS else []
+            items = conversations.simplified(vm, items)
             vm.spend(len(items) // 8)
             if value.kind == "set":
                 return _in_set_order(vm, value, items, site)
@@ -252,8 +254,10 @@ def _subscript(vm: "Interpreter", whole: Value, key: Value, site: Site) -> Value
 def _item_at(vm: "Interpreter", whole: Items, key: Value, site: Site) -> Value | None:
     items, index = current(vm, whole), constant(key, int)
     if index is None:
-        if len(items) == 1 or (all(item.spread for item in items[:1]) and items):
-            return _subscript(vm, items[0].value, key, site) if items[0].spread else items[0].value
+        if len(items) == 1 and not items[0].spread:
+            return items[0].value
+        if hidden := next((item.value for item in items if item.spread), None):
+            return _subscript(vm, vm.resolve(hidden), key, site)
         is_plain = items and all(isinstance(vm.peek(item.value), Const) for item in items)
         return _picked_by(vm, key, [item.value for item in items[:MAX_ALTERNATIVES]], site) if is_plain else None
     ordered = items if index >= 0 else items[::-1]
@@ -284,7 +288,8 @@ def sliced(vm: "Interpreter", whole: Value, bounds: list[Value], site: Site) -> 
     if isinstance(whole, Const):
         return Const(whole.value[span], whole.site) if span and isinstance(whole.value, str) else whole
     if is_text(whole):
-        return whole
+        # Text that is cut at a place which the program finds is not all there.
+        return whole if isinstance(lower, Const) else Unknown("", site, (whole, lower, upper), operator="[n:]")
     items = elements(vm, whole, site)
     if span and isinstance(whole, Items) and not any(map(is_optional, items)):
         return Items(items[span], vm.context, site, whole.kind)
@@ -303,8 +308,10 @@ def sliced(vm: "Interpreter", whole: Value, bounds: list[Value], site: Site) -> 
 
 def as_items(vm: "Interpreter", value: Unknown) -> Items:
     """Something unknown turns out to be a list, because it is changed like one."""
-    value.becomes = items = Items([Item(replace(value), spread=True)], _birthplace(vm, value), value.site, lasting=True)
-    vm.growing.append(items)
+    value.becomes = items = Items([Item(replace(value), spread=True)], _birthplace(vm, value), value.site)
+    if value.operator != "copy":
+        items.lasting = True
+        vm.growing.append(items)
     return items
 
 
@@ -338,6 +345,12 @@ def add(vm: "Interpreter", items: Items, new: Iterable[Item], position: int | No
     at = len(items.items) if position is None else position
     if len(items.items) < MAX_ITEMS:
         items.items[at:at] = under(entries, new)
+    elif len(items.items) == MAX_ITEMS:
+        items.items.append(_too_many(items.site))
+
+
+def _too_many(site: Site) -> Item:
+    return Item(Unknown("", site, why=f"a list has over {MAX_ITEMS:,} items"), spread=True)
 
 
 def put(vm: "Interpreter", table: Table, key: Value, value: Value, site: Site) -> None:

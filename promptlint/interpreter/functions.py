@@ -302,7 +302,7 @@ def _may_set_something(vm: "Interpreter", method: Statement, fields: list[str], 
 
 def _skipped(vm: "Interpreter", function: Closure, aim: Aim, variables: Variables, arguments: Arguments) -> Value:
     """What comes of a call that is not followed. It loses precision, and no text."""
-    result = unseen_result(function, arguments)
+    result = unseen_result(function, arguments, f"`{function.definition.name}` is too large to follow")
     for target in (vm.peek(variables.get(name, NONE)) for name in sorted(aim.changed)):
         if isinstance(target, Items) and not target.items:
             containers.add(vm, target, [Item(result, spread=True)])  # a list that it may fill is unknown, not empty

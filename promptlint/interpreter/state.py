@@ -315,6 +315,9 @@ class Interpreter:
         value = self.peek(value)
         effect = self.defer("", site, lambda: self.each(value, lambda one: (work(one), NONE)[1]))
         if type(value) is Deferred and (value.is_call or not self.frame.plan):
+            # A part of an object, such as `env.filters`, changes when the object is worked out.
+            while not value.is_call and value.inputs and type(whole := self.peek(value.inputs[0])) is Deferred:
+                value = whole
             value.effects.append(effect)
         else:
             effect.run()

@@ -48,6 +48,7 @@ _KEEPS_ITS_INPUT = re.compile(
 _WHOLE_TEXT = frozenset(
     {"strip", "rstrip", "lstrip", "format", "render", "replace", "read", "read_text", "content", "text"}
 )
+_FILLS_A_TEMPLATE = ("render", "render_async", "substitute", "safe_substitute")
 _SETTINGS = ("os.environ", "sys.", "argparse.", "django.conf.", "dotenv.", "platform.", "socket.")
 _WEB_REQUEST = ("flask.request", "quart.request")
 
@@ -236,6 +237,8 @@ class LifetimeAnalysis:
                 return replace(found, lifetime=longest, description="today's date")
             if value.name == "strftime" and pattern is None:
                 return replace(found, proven=False)
+        if value.name in _FILLS_A_TEMPLATE and not (value.owner and self.of(value.owner).kind is found.kind):
+            return replace(found, proven=False)  # a template that can't be seen need not print it
         keeps_it = (value.owner is not None and self.of(value.owner).kind is found.kind) or (
             value.name == "replace" and value.arguments is not None and not value.arguments.keywords
         )

@@ -96,7 +96,7 @@ class Hole(Struct, frozen=True, tag=True, array_like=True):
     sample: str | None = None  # a value that the config or the source gives it
     proven: bool = True  # False behind a branch that is off by default, or on weak evidence
     grade: Grade = Grade.SHOWN  # of its lifetime
-    expression: str = ""  # the code at `span`, where that is short
+    through: str = ""  # a call that can't be followed, and is taken to pass it on
 
 
 Part = Text | Hole

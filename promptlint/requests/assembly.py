@@ -92,6 +92,7 @@ def _request(
 ) -> Assembled:
     vm, retokenized = scenario.vm, sending.retokenized
     blocks = tuple(_block(scenario, analysis, draft, config) for draft in drafts)
+    blocks = history.with_opening_settled(analysis, drafts, blocks)
     options = parameters.read(scenario, analysis, sending, any(block.is_history for block in blocks))
     seen = Visibility(analysis, sending, drafts, blocks)
     request = Request(

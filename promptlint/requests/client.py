@@ -74,6 +74,13 @@ class Call(NamedTuple):
         """The names that lead to the callee, such as `.client.chat.completions.create`."""
         return "".join(f".{link.name}" for link in reversed(list(self.links())))
 
+    @property
+    def is_only_measured(self) -> bool:
+        """Whether the call is written inside `len()`."""
+        statement, site = self.vm.frame.statement, self.arguments.site
+        calls = statement.facts.calls() if statement else ()
+        return any(each.chain == ("len",) and each.start < site.start and site.end < each.end for each in calls)
+
     def links(self) -> Iterator[Unknown]:
         link: Unknown | None = self.callee
         while link:

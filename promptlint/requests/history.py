@@ -1,12 +1,14 @@
-"""Finds what drops or edits the early messages of a history on every turn."""
+"""What a history does to a request: whether its early messages are rewritten, and how long its opening lasts."""
 
 from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
 
 from promptlint.interpreter import windows
 from promptlint.interpreter.values import Choice, Concat, Context, Entry, Guard, Item, Loop, Unknown, Value, constant
 from promptlint.lifetimes.analysis import LifetimeAnalysis
 from promptlint.lifetimes.evidence import Evidence, combine
-from promptlint.prompt import Kind, Lifetime, Rewrite, Step
+from promptlint.prompt import MARKERS, Block, Grade, Hole, Kind, Lifetime, Part, Rewrite, Step
 from promptlint.requests.messages import Draft, field_of
 from promptlint.source.site import Site
 
@@ -20,6 +22,28 @@ def rewrites(analysis: LifetimeAnalysis, draft: Draft) -> tuple[Rewrite, ...]:
     for rewrite in (*_windows(analysis, draft), *_edited_copies(analysis, draft), *_edits_in_place(analysis)):
         found.setdefault((rewrite.span.path, rewrite.span.scope, rewrite.kind), rewrite)
     return tuple(found.values())
+
+
+def with_opening_settled(
+    analysis: LifetimeAnalysis, drafts: list[Draft], blocks: tuple[Block, ...]
+) -> tuple[Block, ...]:
+    """What opens a conversation is new only when that conversation is, so it strands no history."""
+    end = next((number for number, draft in enumerate(drafts) if draft.history), 0)
+    items = drafts[end].history if end else []
+    grew_here = bool(items) and all(any(loop.sends for loop in item.repetitions) for item in items)
+    lists = (each for item in items for each in ([item.value] if item.spread else item.repetitions[:1]))
+    owners = {parameter.site.span for parameter in _evidence(analysis, lists).parameters}
+
+    def settled(block: Block, part: Part) -> Part:
+        if not isinstance(part, Hole) or part.lifetime is not Lifetime.REQUEST:
+            return part
+        comes_with_it = part.grade is not Grade.SHOWN and part.origin.span in owners
+        return (
+            replace(part, lifetime=Lifetime.SESSION) if comes_with_it or (grew_here and block.role == "user") else part
+        )
+
+    head = (replace(block, parts=tuple(settled(block, part) for part in block.parts)) for block in blocks[:end])
+    return (*head, *blocks[end:])
 
 
 def _evidence(analysis: LifetimeAnalysis, things: Iterable[Entry | Value]) -> Evidence:
@@ -82,12 +106,19 @@ def _stamp(analysis: LifetimeAnalysis, item: Item) -> Site | None:
 def _edits_in_place(analysis: LifetimeAnalysis) -> Iterator[Rewrite]:
     for store in analysis.vm.stores:
         index = [store.key] if isinstance(store.key, Unknown) else []
-        if index or store.key in _CONTENT:
+        if (index or store.key in _CONTENT) and not _tests_for_a_marker(analysis, store.context):
             found = _evidence(
                 analysis, [*store.context.since(analysis.context)[-_MAX_CONDITIONS:], store.target, *index]
             )
             if found.aged and found.histories and _in_one_function(found.aged, store.site):
                 yield from _edit(analysis, found.aged, store.site, store.context)
+
+
+def _tests_for_a_marker(analysis: LifetimeAnalysis, context: Context) -> bool:
+    """A marker is no part of the text, so it may come and go."""
+    tests = {each.cond for each in context.since(analysis.context) if isinstance(each, Guard)}
+    keys = (key for key, cond in analysis.vm.conds.items() if cond in tests and isinstance(key, tuple))
+    return any(("in", marker) in key for key in keys for marker in MARKERS)
 
 
 def _in_one_function(first: Site, second: Site) -> bool:

@@ -121,6 +121,12 @@ def _stops(gap: Gap) -> list[Step]:
     return list(dict.fromkeys(steps))
 
 
+def _is_rare(analysis: LifetimeAnalysis, gap: Gap) -> bool:
+    """Whether a value is there only once a budget is used up."""
+    context = analysis.vm.narrowed(gap.path)
+    return context is not None and windows.waits_for_budget(analysis.vm, context, analysis.context)
+
+
 def _hole(analysis: LifetimeAnalysis, gap: Gap, site: Site, samples: Mapping[str, str], whole: str) -> Hole | None:
     """`whole` is the role of the block if the gap is all of it, or "tools" anywhere in a tool."""
     value = gap.value
@@ -135,6 +141,7 @@ def _hole(analysis: LifetimeAnalysis, gap: Gap, site: Site, samples: Mapping[str
             span,
             trace=trace,
             proven=gap.proven,
+            through=gap.through,
         )
     assert isinstance(value, Unknown)
     found = analysis.of(value)
@@ -142,6 +149,8 @@ def _hole(analysis: LifetimeAnalysis, gap: Gap, site: Site, samples: Mapping[str
         return None
     if windows.is_length(value) and found.histories and not found.windows and not found.loops:
         found = Evidence(Lifetime.REQUEST, Kind.COUNTER, value, "the length of the conversation")
+    if found.lifetime is Lifetime.REQUEST and found.kind is Kind.COUNTER and _is_rare(analysis, gap):
+        found = found.at_most(Lifetime.SESSION)
     source, kind = found.source or value, found.kind
     if kind is Kind.UNKNOWN and found.lifetime >= Lifetime.SESSION:
         kind = Kind.DATA
@@ -175,4 +184,5 @@ def _hole(analysis: LifetimeAnalysis, gap: Gap, site: Site, samples: Mapping[str
         sample,
         gap.proven and found.proven and not (source.path == "reply" and suggests("summary", steps[0].span.scope)),
         found.grade,
+        through=gap.through,
     )

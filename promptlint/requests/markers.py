@@ -1,10 +1,10 @@
 """What is known about each cache marker: its shape, whether it is sure to be sent, and how many it stands for."""
 
-import re
 from itertools import filterfalse
 
 from msgspec.structs import replace
 
+from promptlint.index.module import Module
 from promptlint.interpreter import containers
 from promptlint.interpreter.text import literal
 from promptlint.interpreter.values import MISSING, Choice, Const, Guard, Instance, Items, Loop, Table, Unknown, Value
@@ -15,11 +15,8 @@ from promptlint.prompt.request import Place
 from promptlint.requests.client import Sending
 from promptlint.requests.messages import DIALECTS, Mark, field_of, role_of
 from promptlint.requests.scenarios import Scenario
+from promptlint.source import ir
 
-_CLEARS = re.compile(
-    r"""(?:\.pop\(|del [^\n]*\[|!= *|not in [(\[{])["'](?:cache_control|cachePoint)"""
-    r"""|cache_control["']\] *= *None|["']cachePoint["'] not in"""
-)
 _TYPES = {
     "cache_control": ("type", "ephemeral"),
     "cachePoint": ("type", "default"),
@@ -78,9 +75,8 @@ def _on_each_item(analysis: LifetimeAnalysis, mark: Mark) -> bool:
 
 
 def _sorts_by_type(guard: Guard) -> bool:
-    return getattr(guard.cond.subject, "name", "") == "type" or ".type" in getattr(
-        getattr(guard.cond.subject, "site", None), "source", ""
-    )
+    subject = guard.cond.subject
+    return any(getattr(each, "name", "") == "type" for each in (subject, *getattr(subject, "inputs", ())))
 
 
 def _piles_up(scenario: Scenario, mark: Mark) -> bool | None:
@@ -94,10 +90,24 @@ def _piles_up(scenario: Scenario, mark: Mark) -> bool | None:
             and any(_holds(scenario, item.value, mark.holder) for item in current[start + 1 :])
             and not items.window
         ):
-            if any(_CLEARS.search(namespace.module.text) for namespace in vm.namespaces.values()):
+            if any(_clears_markers(namespace.module) for namespace in vm.namespaces.values()):
                 return False
             provenance = getattr(current[start].value, "provenance", None)
             return True if provenance and provenance.cause == "earlier" else None
+    return False
+
+
+def _clears_markers(module: Module) -> bool:
+    """Whether a file deletes a marker's key, blanks it, or tests for it to leave something out."""
+    for dialect in DIALECTS:
+        for statement in module.mentions(dialect):
+            facts = statement.facts
+            keys = [start for start, end in facts.strings if module.text[start + 1 : end - 1] == dialect]
+            is_tested = statement.keyword == "if" or any(low <= at < high for at in keys for low, high in facts.tests)
+            is_popped = statement.keyword == "del" or any(use.chain[-1] == "pop" for use in facts.calls())
+            node = module.lower(statement) if keys and statement.keyword == "=" else None
+            if keys and (is_tested or is_popped or isinstance(getattr(node, "value", None), ir.Literal)):
+                return True
     return False
 
 
@@ -127,7 +137,7 @@ def set_in_place(analysis: LifetimeAnalysis) -> tuple[Marker, ...]:
                     bool(over.histories)
                     and not over.windows
                     and not over.loops
-                    and ":" not in getattr(loop, "site", store.site).source
+                    and not isinstance(getattr(loop, "site", None), ir.Subscript)
                 )
                 trace = (Step(store.site.span, "the marker is set here"),)
                 marker = Marker(dialect, store.site.span, "?", on_all, on_all, not on_all, trace=trace)

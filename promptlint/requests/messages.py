@@ -161,6 +161,9 @@ class Reader:
             and meaning(message.alias or message.name) is Meaning.INSTRUCTIONS
         ):
             role = "system"
+        is_later = role is None and bool(self.drafts) and self.drafts[-1].role == "history"
+        if is_later and (source := self.analysis.of(message).source) and source.path == "reply":
+            role = "assistant"
         role = role or "user"
         leads = role in ("system", "developer") and all(draft.section != "messages" for draft in self.drafts)
         content = (

@@ -69,6 +69,8 @@ def _parameter(scenario: Scenario, analysis: LifetimeAnalysis, name: str, value:
     """Of several things that it may be the steadiest counts: `stable_id or uuid4()` is a stable key."""
     alternatives = islice(_alternatives(scenario, value), _MAX_ALTERNATIVES)
     given = [each for each, _ in alternatives if not (isinstance(each, Const) and each.value is None)]
+    # The same key of a dict that can't be seen into need not be there at all.
+    given = [each for each in given if not _is_unseen_key(analysis, name, each)]
     if not given:
         return None
     steadiest = min(
@@ -79,6 +81,11 @@ def _parameter(scenario: Scenario, analysis: LifetimeAnalysis, name: str, value:
         part for piece in Scenario(scenario.vm).pieces(text, site) for part in _parts(analysis, name, piece, site)
     )
     return Parameter(name, parts, site.span, "often" if _switches(scenario, analysis, value) else "never")
+
+
+def _is_unseen_key(analysis: LifetimeAnalysis, name: str, value: Value) -> bool:
+    is_key = isinstance(value, Unknown) and value.operator == "[]" and value.name == name
+    return is_key and analysis.of(value).lifetime <= Lifetime.UNKNOWN
 
 
 def _parts(analysis: LifetimeAnalysis, name: str, piece: Piece, site: Site) -> Iterator[Part]:
@@ -119,13 +126,16 @@ def _tool_switch(analysis: LifetimeAnalysis, sending: Sending) -> Parameter | No
     asked = [guard for guard in guards if _decided_per_turn(analysis, [guard])]
     if not (deciding := asked or forced or counted):
         return None
-    test: Site = getattr(vm.peek(deciding[0].cond.subject), "site", None) or site
-    return Parameter("tools", (), test.span, "often" if asked or (counted and "%" in test.source) else "once")
+    subject = deciding[0].cond.subject
+    test: Site = getattr(vm.peek(subject), "site", None) or site
+    return Parameter(
+        "tools", (), test.span, "often" if asked or (counted and "%" in _named(analysis, subject)) else "once"
+    )
 
 
 def _named(analysis: LifetimeAnalysis, value: Value, depth: int = 0) -> str:
-    """The names of what a value derives from."""
+    """The names and operators of what a value derives from."""
     known = analysis.vm.peek(value)
     inputs = getattr(known, "inputs", ()) or ((known.yes, known.no) if isinstance(known, Choice) else ())
-    names = [getattr(each, label, "") for each in (value, known) for label in ("name", "alias")]
+    names = [getattr(each, label, "") for each in (value, known) for label in ("name", "alias", "operator")]
     return " ".join([*names, *(_named(analysis, each, depth + 1) for each in inputs[:3] if depth < 4)])

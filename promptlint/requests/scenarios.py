@@ -1,14 +1,15 @@
 """One consistent way through the open branches of a value, which turns it into a plain run of text and gaps."""
 
+import sys
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from promptlint.hints import Meaning, meaning
+from promptlint.hints import Meaning, meaning, suggests
 from promptlint.index.module import Module
 from promptlint.interpreter import containers
 from promptlint.interpreter.logic import Truth, size, truth
-from promptlint.interpreter.text import MAX_PIECES, TOO_LONG, as_text, leaves, literal
+from promptlint.interpreter.text import MAX_PIECES, TOO_LONG, as_text, is_text, leaves, literal
 from promptlint.interpreter.values import (
     MISSING,
     Choice,
@@ -53,6 +54,8 @@ class Gap(NamedTuple):
     stops: tuple[Placed, ...]  # outermost first
     proven: bool
     selects: bool = False  # only decides which items are there: no gap at all unless it varies
+    path: tuple[Guard, ...] = ()
+    through: str = ""  # the call that can't be followed, and is taken to pass this on
 
 
 Piece = Const | Gap
@@ -241,7 +244,7 @@ class Scenario:
             return None if None in parts else "".join(map(str, parts))
         return literal(self.vm, value)
 
-    def order(self, loop: Loop, stops: tuple[Placed, ...] = ()) -> list[Piece]:
+    def order(self, loop: Loop, stops: tuple[Placed, ...] = ()) -> list[Gap]:
         if loop.order is None or loop in self._ordered or loop in self.vm.context.loops:
             return []
         self._ordered.add(loop)
@@ -276,18 +279,39 @@ class Scenario:
             case Repeat():
                 return self._repeated(value, site, stops)
             case Unknown():
-                return [Gap(value, stops, self.proven)]
+                kept = self._kept_by(value, site, stops) if value.arguments else None
+                return kept or [Gap(value, stops, self.proven, path=tuple(self.path))]
         text = self.vm.quietly(self.vm.context, lambda: as_text(self.vm, value, site))
         if text is None:
             return [Gap(Unknown("", site, (value,)), stops, self.proven)]
         return self.pieces(text, site, stops) if not isinstance(text, Native) else []
+
+    def _kept_by(self, call: Unknown, site: Site, stops: tuple[Placed, ...]) -> list[Piece]:
+        """A call that can't be followed may pass on the prompt that it is given, or the disorder of a list."""
+        package = call.path.partition(".")[0]
+        if not call.arguments or package in sys.stdlib_module_names or suggests("asking", call.name):
+            return []
+        for given in call.arguments.values()[:2]:
+            known = self.vm.resolve(given) if self.vm.may_be_a_prompt(given) and not stops else self.vm.peek(given)
+            if is_text(known) and size(known) >= _NOTABLE_TEXT and not stops:
+                return [
+                    Possible(each.value, each.site) if isinstance(each, Const) else each._replace(through=call.name)
+                    for each in self.pieces(known, site, stops)
+                ]
+            rows = self.vm.resolve(given) if isinstance(known, Deferred) and not known.is_call else known
+            if isinstance(rows, Items) and call.path:  # a library's formatter
+                loops = [each for item in self.items(rows, call.site)[:1] for each in item.entries]
+                orders = [gap for each in loops if isinstance(each, Loop) for gap in self.order(each, stops)]
+                if orders:
+                    return [*(gap._replace(through=call.name) for gap in orders), Gap(call, stops, self.proven)]
+        return []
 
     def _repeated(self, value: Repeat, site: Site, stops: tuple[Placed, ...]) -> list[Piece]:
         loop, depth = value.loop, len(self.path)
         inner = self._pieces_of(self.pick(value.value), site, stops)
         if not inner:
             return []
-        found = self.order(loop, stops)
+        found: list[Piece] = [*self.order(loop, stops)]
         if loop.many and loop not in self.vm.context.loops:
             here = (*stops, Placed(value, loop.site))
             if tests := tuple(guard.cond.subject for guard in self.path[depth:]):

@@ -47,6 +47,7 @@ def _compiled(pattern: str) -> re.Pattern[str]:
 class Triggers:
     def __init__(self, config: Config) -> None:
         clients = all_clients()
+        self.calls = frozenset(name for client in clients for name in client.calls)
         self.senders = {name.rpartition(".")[2] for name in config.senders}
         own = [Trigger(name, rf"\b{re.escape(name)}\(") for name in sorted(self.senders)]
         self._sends = [*(trigger for client in clients for trigger in client.sends), *own]
@@ -95,7 +96,9 @@ class Triggers:
     def _proposed(self, module: Module, triggers: Iterable[Trigger]) -> Iterator[tuple[int, str]]:
         patterns = {each.pattern: each.within for each in triggers if _applies(each, module.vocabulary)}
         for pattern, within in patterns.items():
-            yield from ((found.start(), within) for found in _compiled(pattern).finditer(module.text))
+            for found in _compiled(pattern).finditer(module.text):
+                # In `a.b().c(`, only the last bracket says which call is meant.
+                yield found.end() - 1 if found[0].endswith("(") and ")" in found[0] else found.start(), within
 
     def _confirmed(self, module: Module, triggers: Iterable[Trigger]) -> list[int]:
         found = self._proposed(module, triggers)

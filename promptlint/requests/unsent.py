@@ -90,11 +90,16 @@ def _conversation(vm: "Interpreter", given: Mapping[str, Value], carried: list[V
     return Items([*items, *map(Item, questions[:1])], vm.context, arguments.site)
 
 
+def _is_a_body(value: Value) -> bool:
+    return isinstance(value, Table) and "messages" in value.entries
+
+
 def from_kept(vm: "Interpreter", name: str, value: Value, site: Site) -> Sending | None:
     """The prompt in a value that is returned, yielded or stored under this name."""
     known = vm.peek(value)
     if isinstance(known, Table):
-        return from_arguments(vm, Arguments(site, [known]), False) if "messages" in known.entries else None
+        known = next((each for each in map(vm.peek, known.entries.values()) if _is_a_body(each)), known)  # of a batch
+        return from_arguments(vm, Arguments(site, [known]), False) if _is_a_body(known) else None
     if any(isinstance(each, Items) for each in vm.options(known)) and (roles := _roles_in(vm, known)):
         opens = opens_a_conversation(site) or meaning(name) is Meaning.HISTORY
         is_yielded = isinstance(site, ir.Unparsed)

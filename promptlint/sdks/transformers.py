@@ -44,13 +44,14 @@ def _on_call(call: Call) -> Value | None:
                 "prompt", arguments.site, arguments.values(), arguments=Arguments(arguments.site), sending=sending
             )
         return Unknown("token_ids", arguments.site, arguments.values())
-    is_tokenizer = "tokenizer" in f"{callee.site.source}{callee.alias}{callee.path}".lower()
+    is_tokenizer = "tokenizer" in f"{call.chain}{callee.alias}{callee.path}".lower()
     encodes = is_tokenizer and (callee.name in ("encode", "from_pretrained") or "tokenizer" in callee.name.lower())
     if (
         encodes
         and (text := arguments.get(0, "text"))
         and (rendered := _rendered(call, text))
         and not _is_off(call, "add_special_tokens")
+        and not call.is_only_measured
     ):
         call.send(replace(rendered.sending, retokenized=arguments.site))
     return None

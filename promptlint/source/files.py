@@ -15,6 +15,7 @@ from promptlint.source.notebook import Notebook
 PYTHON_SUFFIXES = (".py", ".ipynb")
 MAX_MEGABYTES = 5
 MAX_NOTEBOOK_MEGABYTES = 100  # mostly pictures among the outputs, which are skipped
+_A_TEST = re.compile(rb"def test|unittest|pytest|__main__")
 _TEST_CODE = re.compile(r"(?:^|/)(?:(?:tests?|testing|__tests__)(?=/)|(?:test_[^/]*|[^/]*_test|conftest|tests)\.py$)")
 
 
@@ -76,9 +77,17 @@ class ProjectFiles:
     def skips(self, path: str) -> bool:
         """Whether this is test code that the command line doesn't name. Naming a folder above the tests won't do."""
         test_code = _TEST_CODE.search(path)
+        if test_code and test_code[0].endswith("_test.py") and not self._has_tests(path):
+            return False  # such as `ab_test.py`
         return test_code is not None and not any(
             len(named) >= test_code.end() and f"{path}/".startswith(f"{named}/") for named in self.named
         )
+
+    def _has_tests(self, path: str) -> bool:
+        try:
+            return _A_TEST.search(self.read_bytes(path)) is not None
+        except Unreadable:
+            return True
 
     def read_bytes(self, path: str) -> bytes:
         if path in self.overlay:

@@ -50,9 +50,9 @@ from openai import OpenAI
 def ask(model, system, question):
     return OpenAI().responses.create(model=model, instructions=system, input=question)
 
-def a(question): return ask("gpt-4.1", "Be brief." * 500, question)
-def b(question): return ask("gpt-4.1", "Be kind." * 500, question)
-def c(question): return ask("gpt-4o", "Be kind." * 500, question)
+def a(question): return ask("gpt-4.1", "Be brief.", question)
+def b(question): return ask("gpt-4.1", "Be kind.", question)
+def c(question): return ask("gpt-4o", "Be kind.", question)
 """
     prompts = project.write({"app.py": source}).report()["prompts"]
     assert [(prompt["line"], prompt["model"]) for prompt in prompts] == [(4, "gpt-4.1"), (4, "gpt-4o")]

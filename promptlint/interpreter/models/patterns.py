@@ -1,13 +1,25 @@
 """Regular expressions on prompt text. A user's pattern is never run: two common kinds are known by their look."""
 
 import re
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from promptlint.interpreter import strings
 from promptlint.interpreter.models import models
 from promptlint.interpreter.models.data import FRONT_MATTER
 from promptlint.interpreter.text import concat, literal, map_literals, place
-from promptlint.interpreter.values import NONE, Arguments, Closure, Const, Native, Unknown, Value, constant, items_of
+from promptlint.interpreter.values import (
+    NONE,
+    Arguments,
+    Closure,
+    Concat,
+    Const,
+    Native,
+    Unknown,
+    Value,
+    constant,
+    items_of,
+)
 from promptlint.source.files import PYTHON_SUFFIXES
 from promptlint.source.site import Site
 
@@ -22,6 +34,7 @@ _PLAIN_PATTERN = re.compile(r"(?:\\\W|[\w <>%@#:-]|\{(?!\d)|\})+")
 _ONLY_SPACE = re.compile(r"(?:\\[nrts]|[\s+*?^$|()]|(?<=\(\?)[:ms]|\[(?:\\[nrts]|\s)+\]|\{\d*,?\d*\})+")
 # The characters that every match starts with.
 _LITERAL_START = re.compile(r"(?:\(\?[ims]+\))?\^?((?:(?:\\[^\w\s]|[\w<>%@!:=-])(?![*?{]))+)")
+_LABELLED_LINE = re.compile(r"(?:\(\?[ims]+\))?\^?((?:\\[^\w\s]|[\w <>:=-])+)(?:\.|\[\^\\n\])[*+]")
 _GROUP = re.compile(r"(?<!\\)\((?:\?P<(\w+)>|(?!\?))")
 
 
@@ -63,10 +76,20 @@ def _front_matter(vm: "Interpreter", arguments: Arguments, callee: Unknown) -> V
     return Match([whole, found[1].removesuffix("\n"), body][: len(names) + 1], names, text.site)
 
 
+def _without_lines(text: Concat, label: str, site: Site) -> Iterator[Value]:
+    """The parts of a text, with the values that follow a label on its line made unknown."""
+    line = ""
+    for part in text.parts:
+        line = (line + (constant(part, str) or "")).rpartition("\n")[2]
+        yield Unknown("re.sub", site) if label in line and not isinstance(part, Const) else part
+
+
 def _less_what_may_match(vm: "Interpreter", text: Value, pattern: str, site: Site) -> Value:
     """A constant mostly tidies up, so the code's own text stands. In a data file it may blot out a secret."""
     if _ONLY_SPACE.fullmatch(pattern):
         return text
+    if (label := _LABELLED_LINE.match(pattern)) and isinstance(whole := vm.resolve(text), Concat):
+        text = concat(_without_lines(whole, re.sub(r"\\(.)", r"\1", label[1]), site), site)
     start = _LITERAL_START.match(pattern) if isinstance(vm.resolve(text), Const) and "|" not in pattern else None
     needle = re.compile(start[1] if start else "", re.IGNORECASE)
 

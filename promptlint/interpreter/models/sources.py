@@ -103,7 +103,8 @@ def _random(vm: "Interpreter", arguments: Arguments, callee: Unknown) -> Value |
 )
 def _draw(vm: "Interpreter", arguments: Arguments, callee: Unknown) -> Value | None:
     source, site = vm.resolve(arguments.get(0, "population") or NONE), arguments.site
-    if isinstance(source, Const) or _is_alphabet(source):
+    is_range = isinstance(source, Unknown) and source.path == "builtins.range()"
+    if isinstance(source, Const) or is_range or _is_alphabet(source):
         return _random(vm, arguments, callee)
     items = containers.elements(vm, source, site)
     if callee.name == "choice":
