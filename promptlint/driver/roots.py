@@ -13,7 +13,7 @@ from promptlint.index.graph import CallGraph
 from promptlint.index.module import Module
 from promptlint.index.outline import Statement
 from promptlint.index.project import Project
-from promptlint.index.results import Results
+from promptlint.index.results import LARGE, SMALL, Results
 from promptlint.index.sending import Sending
 from promptlint.index.slicing import Aim, Slicer
 from promptlint.index.symbols import Resolver
@@ -105,7 +105,8 @@ def _routes(results: Results, function: Statement, recorder: Recorder) -> Iterat
         for each in holes
     )
     has_parameters = any(each.early_parameters or each.open_parameters for each, _ in recorder.found)
-    if recorder.returns_prompt and (is_at_stake or has_parameters or results.is_small(function, Aim(result=True))):
+    at_most = LARGE if has_parameters else SMALL
+    if recorder.returns_prompt and (is_at_stake or results.is_small(function, Aim(result=True), at_most)):
         yield from ((starts.lead_to(each),) for each in results.graph.callers(function))
     own = {each.name for each in function.parameters}
     wanted = own.intersection(name for each, _ in recorder.found for name in each.open_parameters)

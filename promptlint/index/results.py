@@ -40,7 +40,9 @@ class Holds(Flag):
     """What a verdict could rest on."""
 
     NOTHING = 0
-    TEXT = auto()  # long prose, or a file's or a template's
+    PROSE = auto()  # a long literal
+    FILE = auto()  # a file's or a template's text
+    TEXT = PROSE | FILE
     STAMP = auto()  # one of the next, in a field of a record
     CHANGING = auto()  # a clock, an id, a draw or the user's input
     ORDER = auto()
@@ -60,7 +62,7 @@ class Makeup(NamedTuple):
 
 
 _CALLS = {
-    **dict.fromkeys(("read", "read_text", "get_template"), Holds.TEXT),
+    **dict.fromkeys(("read", "read_text", "get_template"), Holds.FILE),
     **dict.fromkeys(
         ("set", "frozenset", "glob", "rglob", "iterdir", "listdir", "scandir", "walk", "as_completed"), Holds.ORDER
     ),
@@ -164,7 +166,7 @@ class Results:
         found = self._makeup(body, scope, reads, [string for each in ends for string in each.facts.strings], ends)
         # What a field is given can't be seen from here, and its name is all there is to go by.
         is_named = not is_function and any(hints.names_a_system_prompt(name) for name in found.parameters)
-        return found._replace(holds=found.holds | Holds.TEXT) if is_named else found
+        return found._replace(holds=found.holds | Holds.PROSE) if is_named else found
 
     def _makeup(
         self,
@@ -185,7 +187,7 @@ class Results:
         for start, end in {*strings, *(string for each, *_ in writes for string in each.facts.strings)}:
             holds |= Holds.MARKER if text[start + 1 : end - 1] in MARKERS else Holds.NOTHING
             holds |= (
-                Holds.TEXT
+                Holds.PROSE
                 if end - start >= _LONG_TEXT
                 and text.count(". ", start, end)
                 + text.count(".\n", start, end)

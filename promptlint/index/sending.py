@@ -72,7 +72,7 @@ class Sending:
     def is_adapter(self, function: Statement, variables: frozenset[str], to_the_end: bool) -> bool:
         """Whether much code deals with these variables: in the function and its helpers, or in all that it calls."""
         flow = self.flow(self.effects.body_of(function), (), variables)
-        seen = set(flow.statements)
+        seen = {read.at for read in flow.reads}
         for helper in (slot for slot in self._slots(flow) if to_the_end or self.reaches(*slot) != "request"):
             for slot in reachable(helper, lambda slot: self._onward(slot)[1]):
                 seen.update(self._onward(slot)[0])
@@ -83,7 +83,7 @@ class Sending:
     @remembered
     def _onward(self, slot: Slot) -> tuple[list[Statement], list[Slot]]:
         flow = self.flow(self.effects.body_of(slot[0]), (), [slot[1]])
-        return flow.statements, self._slots(flow)
+        return [read.at for read in flow.reads], self._slots(flow)
 
     @remembered
     def returns_prompt(self, function: Statement, variables: frozenset[str]) -> bool:

@@ -49,6 +49,8 @@ if TYPE_CHECKING:
 
 _CACHING = ("cache", "lru_cache", "alru_cache", "cached", "cached_property", "cachedmethod", "memoize")
 _FEW_STATEMENTS = 8
+_NEAR = 3  # calls
+_FEW_TIMES = 6
 _ROLES = ("system", "developer", "user", "assistant")
 _LABEL = 100  # characters
 _SAMPLE_SIZE = 500  # characters
@@ -111,6 +113,8 @@ def invoke(vm: "Interpreter", function: Closure, arguments: Arguments) -> Value:
         return declared
     aim = Aim(result=True)
     if isinstance(definition, Statement):
+        if vm.quiet and _is_remote(vm, definition, arguments):
+            return unseen_result(function, arguments, f"`{definition.name}` is too far from the prompt to follow")
         aim = _aim(vm, function, definition, variables, arguments)
         if not vm.quiet and (result := _without_entering(vm, function, definition, aim, variables, arguments)):
             return result
@@ -255,6 +259,18 @@ def _is_one_of_many(vm: "Interpreter", definition: Statement, call: Site) -> boo
     return len(callees) > 2 and definition in callees and not any(map(module_of(definition).spells, MARKERS))
 
 
+def _is_remote(vm: "Interpreter", definition: Statement, arguments: Arguments) -> bool:
+    """Whether a call is deep in a look-up, or made over and over, and has nothing that a verdict could rest on."""
+    vm.calls_made[definition] += 1
+    if vm.nesting <= _NEAR and vm.calls_made[definition] <= _FEW_TIMES:
+        return False
+    builds = within(vm.sending.sinks.seeds(module_of(definition)), definition.start, definition.end)
+    if builds or given_what(vm, arguments.values()):
+        return False
+    is_plain = vm.results.is_small(definition, Aim(result=True), _FEW_STATEMENTS)
+    return not vm.results.holds(definition) & (NOTABLE if is_plain else Holds.PROSE | Holds.MARKER)
+
+
 def _only_asks(vm: "Interpreter", definition: Statement, variables: Variables, focus: Focus | None) -> bool:
     """Whether a function sends what it is given to a model, and gives none of it back."""
     if is_constructor(definition) or definition in vm.through:
@@ -276,7 +292,7 @@ def _may_show_something(vm: "Interpreter", definition: Statement, aim: Aim, argu
         vm.sending.sinks.seeds(module_of(definition)), definition.start, definition.end
     ):
         return False
-    given, body = _given_what(vm, arguments), vm.effects.body_of(definition)
+    given, body = given_what(vm, arguments.values()), vm.effects.body_of(definition)
     if given and any(name in body.writers for variable in aim.changed for name in body.aliases(variable)):
         return True
     wanted = (
@@ -293,8 +309,8 @@ def _may_set_something(vm: "Interpreter", method: Statement, fields: list[str], 
     aim = Aim(changed=frozenset(".".join(field.split(".")[:2]) for field in fields))
     if vm.results.is_small(method, aim):
         return True
-    stores_argument = any(field in vm.effects.body_of(method).writers for field in fields) and _given_what(
-        vm, arguments
+    stores_argument = any(field in vm.effects.body_of(method).writers for field in fields) and given_what(
+        vm, arguments.values()
     )
     is_telling = stores_argument or any(vm.results.sets_notably(method, field) for field in fields)
     return bool(is_telling) and vm.results.is_small(method, aim, LARGE)
@@ -315,10 +331,10 @@ def _skipped(vm: "Interpreter", function: Closure, aim: Aim, variables: Variable
     return result
 
 
-def _given_what(vm: "Interpreter", arguments: Arguments) -> set[str]:
-    """Whether the arguments hold a "history", known "text" or a changing "value", as far as is known without work."""
+def given_what(vm: "Interpreter", values: Iterable[Value]) -> set[str]:
+    """Whether some values hold a "history", known "text" or a changing "value", as far as is known without work."""
     found = set()
-    for leaf, _ in (each for given in arguments.values() for each in leaves(vm, given, lambda _: False)):
+    for leaf, _ in (each for given in values for each in leaves(vm, given, lambda _: False)):
         if isinstance(leaf, Const) and (size(leaf) >= _LABEL or leaf.value in _ROLES):
             found.add("history" if leaf.value in _ROLES else "text")
         elif isinstance(leaf, Deferred | Unknown) and conversations.is_history(vm, leaf):
@@ -363,7 +379,11 @@ def run(vm: "Interpreter", function: Closure, variables: Variables, aim: Aim) ->
         body = definition.body
     vm.entered.append(definition)
     vm.followed.add(None if vm.quiet else definition)
-    leaves = vm.at(vm.context, lambda: vm.execute(body), frame)
+    outer, vm.nesting = vm.nesting, vm.nesting + bool(vm.quiet)
+    try:
+        leaves = vm.at(vm.context, lambda: vm.execute(body), frame)
+    finally:
+        vm.nesting = outer
     if not vm.quiet:
         entry.run_nested(vm, frame)
     if frame.yields is not None:

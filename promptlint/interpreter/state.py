@@ -1,6 +1,7 @@
 """The state of one evaluation, which starts at one function and shares nothing with any other."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -107,6 +108,8 @@ class Interpreter:
         self.frame: Frame = Frame(self.namespace(module), None, self.root)
         self.frame_is_script = False
         self.quiet = 0  # above 0 while code runs only to look a value up
+        self.nesting = 0  # of the functions that are running so
+        self.calls_made = Counter[Statement]()  # how often each function was called so
         self.conds: dict[Hashable, Cond] = {}
         self.meanings: dict[Cond, bool | Guard | None] = {}  # of conditions whose work was put off, and since done
         self.memo: dict[Hashable, Value] = {}
@@ -145,17 +148,23 @@ class Interpreter:
         return value
 
     def may_be_a_prompt(self, value: Value) -> bool:
-        """False for a deferred call, unless it is seen to be cheap, to fill a template or to build messages."""
-        if not isinstance(value := self.peek(value), Deferred) or not value.is_call:
+        """False for deferred work, unless its name, its code or what it is given speaks for that."""
+        if not isinstance(value := self.peek(value), Deferred) or not (value.inputs or value.is_call):
             return True
-        functions = [each for callees in self.callees_at(value.site) for each in callees.functions[:1]]
-        if not functions:
-            return not suggests("asking", value.name)
-        function, aim = functions[0], Aim(result=True)
+        is_named = value.name.isupper() or suggests("prompt", value.alias or value.name)
+        is_given = is_named or bool(functions.given_what(self, value.inputs))
+        callees = [each for found in self.callees_at(value.site) for each in found.functions[:1]]
+        if not value.is_call or not callees:
+            owners = [each for each in map(self.peek, value.inputs) if type(each) is Deferred][:1]
+            is_asking = value.is_call and suggests("asking", value.name)
+            return not is_asking and (is_given or any(map(self.may_be_a_prompt, owners)))
+        function, aim = callees[0], Aim(result=True)
         if function.name == "__init__" or not self.results.is_small(function, aim, LARGE):
             return False
+        holds = self.results.holds(function)
         builds = within(self.sending.sinks.seeds(module_of(function)), function.start, function.end)
-        return bool(builds) or self.results.is_small(function, aim) or Holds.FILLING in self.results.holds(function)
+        passes_on = self.results.is_small(function, aim) or Holds.FILLING in holds
+        return bool(builds) or (passes_on and (is_given or bool(holds & Holds.TEXT)))
 
     def reads_a_prompt(self, code: Site) -> bool:
         return bool(not self.quiet and self.frame.plan and within(self.frame.plan.prompts, code.start, code.end))
