@@ -51,9 +51,19 @@ def mark_history(witness: Witness) -> str:
     return f"end the latest message with {marker(witness)}, on a copy, so that markers don't pile up"
 
 
+def subject(hole: Hole) -> str:
+    """Data goes by the name that it has on the line which is reported."""
+    is_a_name = hole.origin.description.endswith("`") or hole.origin.description == "each item"
+    return (
+        f"`{hole.expression}`"
+        if hole.expression and hole.origin.kind is Kind.DATA and is_a_name
+        else hole.origin.description
+    )
+
+
 def move(witness: Witness, hole: Hole, with_others: bool = False) -> str:
     """How to get a changing value out of the way, on this provider."""
-    contract, what = witness.contract, hole.origin.description
+    contract, what = witness.contract, subject(hole)
     what += ", with the values beside it that change too," * with_others
     if witness.layout.history and hole.lifetime is Lifetime.REQUEST:
         advice = f"put {what} in the last user message"

@@ -5,7 +5,7 @@ from promptlint.caching.witness_layout import INSTRUCTIONS_SIZE, LABEL_SIZE, Row
 from promptlint.prompt import Hole, Lifetime, Severity, Step
 from promptlint.rule import Fault, story
 
-from ._advice import move
+from ._advice import move, subject
 
 _PERIODS = {Lifetime.REQUEST: "request", Lifetime.SESSION: "session", Lifetime.PROCESS: "process"}
 
@@ -34,11 +34,11 @@ def misplaced(witness: Witness, row: Row, loss: Loss, severity: Severity) -> Fau
         witness,
         severity,
         hole.span,
-        f"{hole.origin.description} comes before {stranded(witness, row.start, loss)}",
+        f"{subject(hole)} comes before {stranded(witness, row.start, loss)}",
         move(witness, hole, bool(others)),
         differs(hole),
         story(hole),
-        [Step(other.span, f"{other.origin.description} changes too") for other in others],
+        [Step(other.span, f"{subject(other)} changes too") for other in others],
         loss.tokens,
         origin=hole.origin,
         doubts=loss.doubts,

@@ -5,10 +5,13 @@ from collections.abc import Iterator, Sequence
 from promptlint.caching.witness import Witness
 from promptlint.caching.witness_layout import is_fresh
 from promptlint.prompt import Hole, Kind, Step
+from promptlint.prompt.request import SCHEMAS
 from promptlint.rule import Fault, project_rule, story
 
 from ._advice import target
 from ._wording import differs
+
+_ONE_SCHEMA = "use one schema for all requests, list the allowed values in the last message, and check the reply"
 
 
 @project_rule("cache-busting-parameter", rank=50)
@@ -34,19 +37,21 @@ def _parameters(witness: Witness) -> Iterator[Fault]:
     for parameter in witness.request.parameters:
         name = parameter.name
         hole = next((part for part in parameter.parts if isinstance(part, Hole) and is_fresh(part)), None)
-        if parameter.switches == "never" and not (hole and witness.layout.history):
+        # A schema goes before the messages, so one that is made from each request's own data leaves nothing to share.
+        is_own_schema = name in SCHEMAS and any(hole and each.origin == hole.origin for each in witness.request.holes())
+        if parameter.switches == "never" and not (hole and (witness.layout.history or is_own_schema)):
             continue
         if name != "tools" and (witness.contract.is_key(name) or not witness.contract.loses(name)):
             continue
         # A value picked by the request may well be the same on most turns: only a switch shows that it is not.
         often = parameter.switches == "often" or bool(hole and hole.proven and name == "tools")
-        loss = witness.loss(switched=name)
+        loss, when = witness.loss(switched=name), "with each request" if is_own_schema else "within a conversation"
         yield Fault(
             witness,
-            witness.severity(loss, proven=often and bool(witness.layout.history)),
-            parameter.span,
-            f"`{name}` changes within a conversation, and the cache of {target(witness)} depends on it",
-            _advice(witness, name),
+            witness.severity(loss, proven=is_own_schema or (often and bool(witness.layout.history))),
+            hole.span if hole and is_own_schema else parameter.span,
+            f"`{name}` changes {when}, and the cache of {target(witness)} depends on it",
+            _ONE_SCHEMA if is_own_schema else _advice(witness, name),
             "differs between turns",
             parameter.trace or (story(hole) if hole else ()),
             tokens=loss.tokens,

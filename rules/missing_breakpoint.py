@@ -41,6 +41,7 @@ def _faults(witness: Witness) -> Iterator[Fault]:
         return
     # A history, or a prompt, that comes from elsewhere may bring its own markers.
     is_partly_seen = request.status != "resolved" and request.reason != UNSEEN_MODEL
+    is_partly_seen &= not (layout.history and layout.history.is_made_here)
     comes_from_elsewhere = is_partly_seen if of_history else layout.size >= INSTRUCTIONS_SIZE
     may_be_marked = witness.hides_markers or (comes_from_elsewhere and witness.project_sets_markers)
     what = "the growing history" if of_history else "the fixed start of this prompt"

@@ -207,6 +207,8 @@ class Witness:
                 Grade.ASSUMED if is_after_data else Grade.SUGGESTED,
                 "instructions that can't be seen are taken to be long",
             )
+        elif counted < WORTHWHILE_TOKENS:
+            yield Doubt(Grade.SUGGESTED, "the little text after it is taken to lift the prefix over the minimum")
 
     def severity(self, loss: Loss, *, proven: bool = True) -> Severity:
         """A warning needs a loss that is large, that repeats, and that the source shows."""

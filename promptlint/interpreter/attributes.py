@@ -101,6 +101,8 @@ def docstring_of(definition: Statement) -> Const:
 
 
 def unknown_attribute(owner: Unknown, name: str, site: Site) -> Value:
+    if name not in owner.members and owner.arguments and owner.name[:1].isupper() and name in owner.arguments.keywords:
+        return owner.arguments.keywords[name]  # a library's class keeps what it is given
     if name not in owner.members:
         owner.members[name] = Unknown(name, site, (owner,), owner=owner, path=owner.path and f"{owner.path}.{name}")
     return owner.members[name]

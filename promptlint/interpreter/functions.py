@@ -109,6 +109,9 @@ def invoke(vm: "Interpreter", function: Closure, arguments: Arguments) -> Value:
         vm.watcher.handed_on(vm, by_parameter(function, arguments))
         return unseen_result(function, arguments, why)
     variables = _bind(vm, function, node, arguments)
+    if vm.frame.aim.is_root:
+        given = (*enumerate(arguments.positional), *arguments.keywords.items())
+        vm.passed_at |= {value: arguments.sites[key] for key, value in given if key in arguments.sites}
     if declared := vm.watcher.project_call(vm, function, variables, site):
         return declared
     aim = Aim(result=True)
@@ -120,7 +123,7 @@ def invoke(vm: "Interpreter", function: Closure, arguments: Arguments) -> Value:
             return result
         is_asked = not arguments.focus or arguments.focus.is_due or is_constructor(definition)
         if vm.quiet and _only_asks(vm, definition, variables, arguments.focus):
-            return vm.reply(site)
+            return _reply(vm, function, definition, arguments)
         if vm.quiet and not is_asked and not _may_show_something(vm, definition, aim, arguments):
             return _skipped(vm, function, aim, variables, arguments)
         if not function.decorated and (wrapper := _decorated(vm, function, definition, node)):
@@ -129,8 +132,8 @@ def invoke(vm: "Interpreter", function: Closure, arguments: Arguments) -> Value:
     if is_cached(definition):
         context = context.capped(Lifetime.SESSION if function.receiver else Lifetime.PROCESS)
     result = vm.peek(vm.at(context, lambda: run(vm, function, variables, aim)))
-    if not aim.result:
-        return vm.reply(site)
+    if not aim.result and isinstance(definition, Statement):
+        return _reply(vm, function, definition, arguments)
     if isinstance(result, Unknown):
         result.alias = definition.name if not result.alias or result.alias in ("result", "value") else result.alias
         if node.returns and not result.annotation and not result.path:
@@ -247,7 +250,7 @@ def _without_entering(
     if reach and not is_adapter:
         return None
     if not aim.result:
-        return vm.reply(arguments.site)
+        return _reply(vm, function, definition, arguments)
     if aim.changed and reach != "request":
         return vm.quietly(vm.context, partial(invoke, vm, function, arguments))
     return vm.defer_call(definition.name, arguments, partial(invoke, vm, function))
@@ -257,6 +260,13 @@ def _is_one_of_many(vm: "Interpreter", definition: Statement, call: Site) -> boo
     """Whether a call leads to any of several providers, of which this one sets no marker."""
     callees = [each for found in vm.callees_at(call) for each in found.functions if not is_abstract(each)]
     return len(callees) > 2 and definition in callees and not any(map(module_of(definition).spells, MARKERS))
+
+
+def _reply(vm: "Interpreter", function: Closure, definition: Statement, arguments: Arguments) -> Unknown:
+    """The result of a function that leads to a request. Only a wrapper's is sure to be the model's reply."""
+    if vm.sending.sends_itself(definition) or suggests("asking", definition.name):
+        return vm.reply(arguments.site)
+    return unseen_result(function, arguments)
 
 
 def _is_remote(vm: "Interpreter", definition: Statement, arguments: Arguments) -> bool:

@@ -56,6 +56,7 @@ def is_text(value: Value) -> bool:
 def place(vm: "Interpreter", value: Value, site: Site, passed_at: Site | None = None) -> Value:
     """A value as `str()` writes it into text."""
     value = vm.peek(value)
+    vm.written_at.setdefault(site, set()).add(value)
     if isinstance(value, Const):
         return value if isinstance(value.value, str) else Const(str(value.value), site)
     return Placed(dump(vm, value, site, repr) if isinstance(value, Items | Table) else value, site, passed_at)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -33,6 +34,7 @@ from promptlint.interpreter.values import (
     Value,
     constant,
 )
+from promptlint.lifetimes import state
 from promptlint.lifetimes.evidence import NOTHING, Evidence, combine
 from promptlint.prompt import Grade, Kind, Lifetime
 
@@ -145,7 +147,7 @@ class LifetimeAnalysis:
         )
 
     def _born(self, value: Unknown, provenance: Provenance, behind_a_call: bool) -> Evidence:
-        named = f"`{value.name or value.site.source}`"
+        named = f"`{value.name}`" if value.name else "each item"
         if provenance.cause == "made":
             outlives_calls = provenance.kind is Kind.COUNTER and provenance.context is self.vm.root
             lifetime = provenance.lifetime if outlives_calls else self.lasting(provenance.lifetime, provenance.context)
@@ -186,7 +188,7 @@ class LifetimeAnalysis:
                 ),
                 kind=Kind.COUNTER if is_index else Kind.DATA,
                 source=value,
-                description=f"`{value.name or value.site.source}`",
+                description=f"`{value.name}`" if value.name else "each item",
                 proven=True,
                 from_question=meaning(value.name) is Meaning.QUESTION,
                 candidates=frozenset(),
@@ -198,6 +200,11 @@ class LifetimeAnalysis:
             return Evidence(Lifetime.DEPLOY, Kind.DATA, value, f"the setting `{value.name}`")
         if value.path.startswith(_WEB_REQUEST):
             return Evidence(Lifetime.REQUEST, Kind.DATA, value, "the web request")
+        if state.is_written_by_a_step(self.vm, value):
+            return Evidence(Lifetime.REQUEST, Kind.DATA, value, f"`{value.name}`, which the graph's steps write,")
+        if value.arguments is not None and not self.context.calls and (store := self._store_behind(value)):
+            description = f"what is read from `{store}`, which each turn writes to,"
+            return Evidence(Lifetime.REQUEST, Kind.DATA, value, description, grade=Grade.SUGGESTED)
         is_opaque_call = value.arguments is not None and not _KEEPS_ITS_INPUT.search(value.name)
         found = self._all(value.inputs, behind_a_call or is_opaque_call)
         if found.lifetime is Lifetime.CONSTANT:
@@ -224,6 +231,21 @@ class LifetimeAnalysis:
         if index is not None and value.operator == "[]":
             return Evidence(Lifetime.REQUEST, Kind.DATA, value, "the latest message", True, True, found.parameters)
         return found
+
+    def _store_behind(self, call: Unknown) -> str:
+        """The store that a call reads, if the function under evaluation writes each reply to it."""
+        names, link = list[str](), call
+        while link.owner:
+            link = link.owner
+            names.insert(0, link.name)
+        if not names or not (link.provenance or link.name == "self") or meaning(call.name) is not Meaning.NOTHING:
+            return ""
+        variable = ".".join(names[: 1 + (names[0] == "self")])
+        return variable if variable in self._stores else ""
+
+    @cached_property
+    def _stores(self) -> frozenset[str]:
+        return state.stores_of_replies(self.vm)
 
     def _index(self, value: Unknown) -> int | None:
         """The `n` of `items[n]` or `items[:n]`."""

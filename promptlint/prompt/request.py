@@ -19,6 +19,7 @@ Place = Literal["block", "item", "message", "message of blocks", "kwargs", "call
 Fate = Literal["dropped", "raises", "rejected", "ignored"]
 ModelSource = Literal["code", "default", "config", "unseen"]  # "default": of a setting that may be another model
 
+SCHEMAS = ("response_format", "text_format", "text.format")  # the parameters that take an output format
 UNSEEN_MODEL = "its model can't be seen; set `model` in the config"
 
 
@@ -96,6 +97,7 @@ class Hole(Struct, frozen=True, tag=True, array_like=True):
     sample: str | None = None  # a value that the config or the source gives it
     proven: bool = True  # False behind a branch that is off by default, or on weak evidence
     grade: Grade = Grade.SHOWN  # of its lifetime
+    expression: str = ""  # the variable or attribute at `span`
     through: str = ""  # a call that can't be followed, and is taken to pass it on
 
 
@@ -146,6 +148,7 @@ class Block(Struct, frozen=True, array_like=True):
     rewrites: tuple[Rewrite, ...] = ()
     grade: Grade = Grade.SHOWN  # of the claim that a history is there
     passing: Part | None = None  # after a history: the part of it that the next turn's history won't have
+    is_made_here: bool = False  # of a history: each of its messages is seen to be added
 
     @property
     def is_history(self) -> bool:

@@ -127,4 +127,13 @@ def _block(scenario: Scenario, analysis: LifetimeAnalysis, draft: Draft, config:
         or marked[:1]
         or markers.set_in_place(analysis)
     )
-    return Block("messages", "history", (hole,), span, markers=marked, rewrites=rewrites, grade=draft.grade)
+    return Block(
+        "messages",
+        "history",
+        (hole,),
+        span,
+        markers=marked,
+        rewrites=rewrites,
+        grade=draft.grade,
+        is_made_here=history.is_made_here(draft),
+    )

@@ -24,6 +24,14 @@ def rewrites(analysis: LifetimeAnalysis, draft: Draft) -> tuple[Rewrite, ...]:
     return tuple(found.values())
 
 
+def is_made_here(draft: Draft) -> bool:
+    """Whether a history is only what a loop that sends has added to a list."""
+    provenances = (getattr(item.value, "provenance", None) if item.spread else None for item in draft.history)
+    rounds = (each.loop if each and each.cause == "earlier" else None for each in provenances)
+    loops = ([loop] if loop else item.repetitions for loop, item in zip(rounds, draft.history, strict=True))
+    return bool(draft.history) and all(any(loop.sends for loop in each) for each in loops)
+
+
 def with_opening_settled(
     analysis: LifetimeAnalysis, drafts: list[Draft], blocks: tuple[Block, ...]
 ) -> tuple[Block, ...]:
@@ -32,12 +40,16 @@ def with_opening_settled(
     items = drafts[end].history if end else []
     grew_here = bool(items) and all(any(loop.sends for loop in item.repetitions) for item in items)
     lists = (each for item in items for each in ([item.value] if item.spread else item.repetitions[:1]))
-    owners = {parameter.site.span for parameter in _evidence(analysis, lists).parameters}
+    found = _evidence(analysis, lists)
+    owners = {parameter.site.span for parameter in found.parameters}
+    bearer = (
+        found.source.site.span if found.source and found.kind is Kind.DATA and found.source.path != "reply" else None
+    )
 
     def settled(block: Block, part: Part) -> Part:
         if not isinstance(part, Hole) or part.lifetime is not Lifetime.REQUEST:
             return part
-        comes_with_it = part.grade is not Grade.SHOWN and part.origin.span in owners
+        comes_with_it = part.origin.span == bearer or (part.grade is not Grade.SHOWN and part.origin.span in owners)
         return (
             replace(part, lifetime=Lifetime.SESSION) if comes_with_it or (grew_here and block.role == "user") else part
         )
@@ -62,9 +74,16 @@ def _windows(analysis: LifetimeAnalysis, draft: Draft) -> Iterator[Rewrite]:
         for window in source.windows:
             if windows.slides_every_turn(analysis.vm, window):
                 trace = (Step(window.site.span, "older messages are dropped here"),)
-                yield Rewrite("window", window.site.span, window.keeps, trace, window.proven)
+                keeps = window.keeps and window.keeps * _messages_for_each(draft, item)
+                yield Rewrite("window", window.site.span, keeps, trace, window.proven)
         if source.aged:
             return  # the newest messages after all the older ones drop nothing
+
+
+def _messages_for_each(draft: Draft, item: Item) -> int:
+    """How many messages are surely made of one element of a list, such as two of a question with its answer."""
+    made = getattr(item.value, "made_of", None) or [each for each in draft.history if each.entries == item.entries]
+    return max(1, sum(not any(isinstance(entry, Guard) for entry in each.entries) for each in made))
 
 
 def _edited_copies(analysis: LifetimeAnalysis, draft: Draft) -> Iterator[Rewrite]:
@@ -110,7 +129,7 @@ def _edits_in_place(analysis: LifetimeAnalysis) -> Iterator[Rewrite]:
             found = _evidence(
                 analysis, [*store.context.since(analysis.context)[-_MAX_CONDITIONS:], store.target, *index]
             )
-            if found.aged and found.histories and _in_one_function(found.aged, store.site):
+            if found.aged and analysis.of(store.target).histories and _in_one_function(found.aged, store.site):
                 yield from _edit(analysis, found.aged, store.site, store.context)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from promptlint.hints import Meaning, meaning, suggests
+from promptlint.index.module import Module
 from promptlint.interpreter import windows
 from promptlint.interpreter.text import literal
 from promptlint.interpreter.values import Const, Loop, Unknown
@@ -11,6 +12,7 @@ from promptlint.lifetimes.evidence import Evidence
 from promptlint.prompt import Grade, Hole, Kind, Lifetime, Origin, Part, Span, Step, Text
 from promptlint.requests.messages import Draft
 from promptlint.requests.scenarios import Gap, Piece, Possible
+from promptlint.source import ir
 from promptlint.source.site import Site
 
 _ORDERS = {
@@ -121,6 +123,21 @@ def _stops(gap: Gap) -> list[Step]:
     return list(dict.fromkeys(steps))
 
 
+def _place(analysis: LifetimeAnalysis, gap: Gap, site: Site) -> Site:
+    """Where a value enters the text; if every section goes through that place, where this one is added."""
+    vm, stop = analysis.vm, gap.stops[-1] if gap.stops else None
+    if stop and len(vm.written_at.get(stop.site, ())) > 2:
+        return next((at for value, at in vm.passed_at.items() if vm.peek(value) is gap.value), stop.site)
+    return stop.site if stop else site
+
+
+def _expression(place: Site) -> str:
+    """The variable or the attribute that is written at a place in the code."""
+    node = getattr(place, "value", place)
+    is_code = isinstance(place.file, Module) and isinstance(node, ir.Name | ir.Attribute)
+    return ir.dotted(node) if is_code and isinstance(node, ir.Expr) and "<" not in ir.dotted(node) else ""
+
+
 def _is_rare(analysis: LifetimeAnalysis, gap: Gap) -> bool:
     """Whether a value is there only once a budget is used up."""
     context = analysis.vm.narrowed(gap.path)
@@ -174,15 +191,19 @@ def _hole(analysis: LifetimeAnalysis, gap: Gap, site: Site, samples: Mapping[str
         else []
     )
     trace = (*derived, *steps, *(Step(call.site.span, "that is called here") for call in reversed(calls)))
+    place = _place(analysis, gap, site) if kind is Kind.DATA else gap.stops[-1].site if gap.stops else site
+    if all(step.span != place.span for step in trace):
+        trace = (Step(place.span, "it is added here"), *trace)
     origin = Origin(kind, found.description if found.description.strip("`") else "a value", source.site.span)
     return Hole(
         origin,
         found.lifetime,
-        (gap.stops[-1].site if gap.stops else site).span,
+        place.span,
         name,
         trace,
         sample,
         gap.proven and found.proven and not (source.path == "reply" and suggests("summary", steps[0].span.scope)),
         found.grade,
         through=gap.through,
+        expression=_expression(place),
     )

@@ -6,11 +6,13 @@ from itertools import islice
 
 from msgspec.structs import replace
 
+from promptlint.hints import Meaning, meaning
 from promptlint.interpreter import containers
 from promptlint.interpreter.text import dump
-from promptlint.interpreter.values import Choice, Const, Guard, Items, Table, Unknown, Value
+from promptlint.interpreter.values import Choice, Const, Guard, Items, Loop, Table, Unknown, Value
 from promptlint.lifetimes.analysis import LifetimeAnalysis
 from promptlint.prompt import Hole, Kind, Lifetime, Origin, Parameter, Part
+from promptlint.prompt.request import SCHEMAS
 from promptlint.requests.client import Sending
 from promptlint.requests.holes import parts_of
 from promptlint.requests.scenarios import Gap, Piece, Scenario
@@ -29,9 +31,20 @@ def read(scenario: Scenario, analysis: LifetimeAnalysis, sending: Sending, has_h
     found = [
         _parameter(scenario, analysis, name, value, site)
         for name, value, site in _options(scenario, analysis, sending.options, sending.sites, sending.site)
-        if name != "cache_control" and (_KEYS.search(name) or (has_history and _WITHIN_A_CONVERSATION.search(name)))
+        if name != "cache_control"
+        and (
+            _KEYS.search(name)
+            or (has_history and _WITHIN_A_CONVERSATION.search(name))
+            or _is_a_schema(scenario, name, value)
+        )
     ]
     return tuple(filter(None, [*found, _tool_switch(analysis, sending) if has_history else None]))
+
+
+def _is_a_schema(scenario: Scenario, name: str, value: Value) -> bool:
+    """An output format that is made on the spot may be another for each request."""
+    known = scenario.pick(value) if name in SCHEMAS else None
+    return isinstance(known, Table) or (isinstance(known, Unknown) and known.path.endswith("create_model()"))
 
 
 def _options(
@@ -88,7 +101,16 @@ def _is_unseen_key(analysis: LifetimeAnalysis, name: str, value: Value) -> bool:
     return is_key and analysis.of(value).lifetime <= Lifetime.UNKNOWN
 
 
+def _identified(analysis: LifetimeAnalysis, value: Value | Loop) -> Unknown | None:
+    """The `doc` of `doc.id`, where each request is about another."""
+    item = value.owner if isinstance(value, Unknown) and value.name == "id" else None
+    is_new = item is not None and analysis.of(item).lifetime is Lifetime.REQUEST
+    return item if item and is_new and meaning(item.name) in (Meaning.QUESTION, Meaning.MATERIAL) else None
+
+
 def _parts(analysis: LifetimeAnalysis, name: str, piece: Piece, site: Site) -> Iterator[Part]:
+    if isinstance(piece, Gap) and "cache" in name and (item := _identified(analysis, piece.value)):
+        piece = piece._replace(value=item)
     for part in parts_of(analysis, [piece], site, {}):
         if isinstance(part, Hole) and isinstance(piece, Gap) and isinstance(piece.value, Unknown) and "cache" in name:
             found = analysis.of(piece.value)

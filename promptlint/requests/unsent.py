@@ -19,6 +19,8 @@ from promptlint.source.site import Site
 if TYPE_CHECKING:
     from promptlint.interpreter.state import Interpreter
 
+_MIDDLEWARE = ("wrap_model_call", "awrap_model_call", "modify_model_request")  # LangChain's
+
 
 def _is_conversational(vm: "Interpreter", site: Site) -> bool:
     """Whether the code of a file, its comments aside, speaks of conversations."""
@@ -66,16 +68,31 @@ def from_arguments(vm: "Interpreter", arguments: Arguments, surely_sent: bool) -
     messages = next((value for value in carried if value is not system and _roles_in(vm, value)), None)
     if messages is None and system is None and not surely_sent:
         return None
+    is_kept_elsewhere = bool(system and not messages) and _has_a_thread(arguments.site, others)
+    if not (messages or is_kept_elsewhere):
+        messages = _conversation(vm, others, [each for each in carried if each is not system], arguments)
     return Sending(
         site=arguments.site,
         system=system,
-        messages=messages or _conversation(vm, others, [each for each in carried if each is not system], arguments),
+        messages=messages,
+        history_follows=is_kept_elsewhere,
         tools=given.get("tools"),
         model=given.get("model"),
         options={name: value for name, value in given.items() if name == "prompt_cache_key"},
         sites={name: site for name, site in arguments.sites.items() if isinstance(name, str)},
         assumed=True,
     )
+
+
+def _has_a_thread(call: Site, given: Mapping[str, Value]) -> bool:
+    """Whether a library holds the conversation: the call is made on a thread with tools, or in a middleware."""
+    if any(meaning(name) is Meaning.HISTORY for name in given) or not isinstance(call.file, Module):
+        return False
+    function = call.file.outermost_function(call.start)
+    if function and (function.name in _MIDDLEWARE or function.is_decorated(*_MIDDLEWARE)):
+        return True
+    receiver = ir.dotted(call.callee).split(".")[:-1] if isinstance(call, ir.Call) else []
+    return "tools" in given and any(suggests("conversation", name) for name in receiver)
 
 
 def _conversation(vm: "Interpreter", given: Mapping[str, Value], carried: list[Value], arguments: Arguments) -> Items:

@@ -28,10 +28,11 @@ from promptlint.prompt import Kind, Lifetime
 from promptlint.requests.client import Call, Client, Prepared, Sending, Trigger, unpacked
 from promptlint.sdks._agents import Agent
 from promptlint.sdks._conversations import message
+from promptlint.source import ir
 from promptlint.source.site import Site
 
 _FIELD = re.compile(r"\{([A-Za-z_][\w-]*)\}")
-_CONFIGURED = re.compile(r"""((?:agents|tasks)_config)\[["'](\w+)""")
+_CONFIGURED = ("agents_config", "tasks_config")
 _KICKOFFS = ("kickoff", "kickoff_async", "akickoff")
 _SYSTEM = ("You are ", "role", ". ", "backstory", "\nYour personal goal is: ", "goal")
 _TASK = (
@@ -115,16 +116,22 @@ def _own_crew(vm: Interpreter, site: Site) -> Instance | None:
     return classes.any_instance(vm, classes.class_at(vm, around), Unknown("self", around))
 
 
+def _spelled(code: Site | None) -> str:
+    return ir.dotted(code) if isinstance(code, ir.Expr) else ""
+
+
 def _configured(vm: Interpreter, given: Arguments) -> Arguments:
     """A constructor's arguments, with those that `config=` takes from a `@CrewBase` class's YAML file."""
     site, config, crew = given.site, given.get(None, "config"), _own_crew(vm, given.site)
-    if crew and config and (found := _CONFIGURED.search(given.sites.get("config", site).source)):
-        declared = classes.member(vm, crew.cls, found[1])
-        name = literal(vm, declared[0]) if declared else f"config/{found[1].partition('_')[0]}.yaml"
+    entry = given.sites.get("config")
+    table = _spelled(getattr(entry, "owner", None)).removeprefix("self.")
+    if crew and isinstance(entry, ir.Subscript) and isinstance(entry.index, ir.Literal) and table in _CONFIGURED:
+        declared = classes.member(vm, crew.cls, table)
+        name = literal(vm, declared[0]) if declared else f"config/{table.partition('_')[0]}.yaml"
         if name:
             text = read_text(vm, Const(posixpath.join(posixpath.dirname(site.file.path), name), site), site)
             loaded = vm.call(Unknown("safe_load", site, path="yaml.safe_load"), Arguments(site, [text]))
-            config = containers.subscript(vm, loaded, Const(found[2]), site)
+            config = containers.subscript(vm, loaded, Const(entry.index.value), site)
     fields = unpacked(vm, site, config)
     if crew and (agent := literal(vm, fields.get(None, "agent"))):
         fields.keywords["agent"] = vm.call_method(crew, agent, Arguments(site))
@@ -133,7 +140,7 @@ def _configured(vm: Interpreter, given: Arguments) -> Arguments:
 
 def _tasks(vm: Interpreter, given: Arguments) -> Value:
     crew, site = _own_crew(vm, given.site), given.site
-    if not crew or given.sites.get("tasks", site).source != "self.tasks":
+    if not crew or _spelled(given.sites.get("tasks")) != "self.tasks":
         return given.get(None, "tasks") or NONE
     methods = crew.cls.members.module.block(crew.cls.definition)
     names = [each.name for each in methods if each.is_decorated("task")]

@@ -53,7 +53,10 @@ class PydanticAgent(Agent):
     def method(self, vm: Interpreter, name: str, arguments: Arguments) -> Value | None:
         if name not in _DECORATORS or not arguments.positional:
             return super().method(vm, name, arguments)
-        is_renewed = "dynamic=True" in arguments.site.source
+        is_renewed = any(
+            name == "dynamic" and getattr(value, "value", False)
+            for name, value in getattr(arguments.site, "keywords", ())
+        )
         self.added.append(("dynamic" if is_renewed else name, arguments.positional[0]))
         return arguments.positional[0]
 

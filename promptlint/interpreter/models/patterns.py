@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from promptlint.interpreter import strings
 from promptlint.interpreter.models import models
 from promptlint.interpreter.models.data import FRONT_MATTER
-from promptlint.interpreter.text import concat, literal, map_literals, place
+from promptlint.interpreter.text import concat, leaves, literal, map_literals, place
 from promptlint.interpreter.values import (
     NONE,
     Arguments,
@@ -101,6 +101,13 @@ def _less_what_may_match(vm: "Interpreter", text: Value, pattern: str, site: Sit
     return map_literals(vm, text, change, site)
 
 
+def _matches_nothing(vm: "Interpreter", text: Value, pattern: str) -> bool:
+    """Whether the known text lacks the characters that every match starts with."""
+    start = _LITERAL_START.match(pattern) if "|" not in pattern else None
+    known = (constant(leaf, str) or "" for leaf, _ in leaves(vm, text) if isinstance(leaf, Const))
+    return start is not None and not re.search(start[1], "".join(known), re.IGNORECASE)
+
+
 def _is_in_the_code(piece: Const) -> bool:
     """Short pieces are joined into one that has the place of the joining, so for those the words must tell."""
     code = piece.site.file.text if piece.site and piece.site.file.path.endswith(PYTHON_SUFFIXES) else ""
@@ -123,8 +130,10 @@ def _substitute(vm: "Interpreter", arguments: Arguments, callee: Unknown) -> Val
     if _PLAIN_PATTERN.fullmatch(pattern) and not isinstance(vm.resolve(replacement), Closure):
         old = Const(re.sub(r"\\(.)", r"\1", pattern))
         return vm.call_method(text, "replace", Arguments(site, [old, replacement]))
-    if not form or isinstance(vm.resolve(text), Unknown):
+    if isinstance(vm.resolve(text), Unknown):
         return None
+    if not form:
+        return text if _matches_nothing(vm, text, pattern) else None
     opening, closing = (re.escape(re.sub(r"\\(.)", r"\1", signs or "")) for signs in (form[1], form[3]))
     space = " *" if form[2] else ""
     name = r"(\w[\w.]{0,99})" if closing else r"(\w{1,99})"

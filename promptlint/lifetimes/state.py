@@ -1,0 +1,74 @@
+"""Stored data that the conversation itself keeps changing: a graph's state, and a store that takes each reply."""
+
+from typing import TYPE_CHECKING
+
+from promptlint.hints import Meaning, meaning, suggests
+from promptlint.index.body import Body
+from promptlint.index.module import Module, module_of
+from promptlint.index.outline import Statement
+from promptlint.interpreter.values import Unknown
+from promptlint.prompt import MARKERS
+
+if TYPE_CHECKING:
+    from promptlint.interpreter.state import Interpreter
+
+_ROLES = ("user", "assistant", "role")
+
+
+def is_written_by_a_step(vm: "Interpreter", value: Unknown) -> bool:
+    """Whether a key of a LangGraph state is one that the node which reads it returns, or that a tool updates."""
+    module, state = value.site.file, value.owner
+    if value.operator != "[]" or not state or "state" not in (state.name, state.alias) or not value.name:
+        return False
+    if not isinstance(module, Module) or not (module.spells("langgraph") or module.spells("langchain")):
+        return False
+    reader = module.outermost_function(value.site.start)
+    return any(
+        each.keyword == "return"
+        and _has_key(each, value.name)
+        and (each.scope is reader or any(use.chain[-1] == "Command" for use in each.facts.calls()))
+        and meaning(value.name) is Meaning.NOTHING
+        for each in module.mentions(value.name)
+    )
+
+
+def _has_key(statement: Statement, key: str) -> bool:
+    text = statement.file.text
+    return any(
+        text[start + 1 : end - 1] == key and text[end : end + 1] == ":" for start, end in statement.facts.strings
+    )
+
+
+def stores_of_replies(vm: "Interpreter") -> frozenset[str]:
+    """The variables of the function under evaluation whose object is given a part of each reply, but no message."""
+    function = vm.entered[0] if vm.entered else None
+    if not isinstance(function, Statement):
+        return frozenset()
+    body, sends = vm.effects.body_of(function), vm.sending.sinks.sends_at(module_of(function))
+    replies = _made_from(body, [each for each in body.statements if _sends(each, sends)])
+    stores, logs = set[str](), set[str]()
+    for call in (each for each in body.calls if each.is_bare and len(each.use.chain) > 1):
+        is_given = any(read.use.variable in replies for read in body.reads[call.statement] if read is not call)
+        if is_given and call.use.variable not in ("self", *replies) and not suggests("observer", call.use.chain[-1]):
+            texts = {call.at.file.text[start + 1 : end - 1] for start, end in call.at.facts.strings}
+            is_log = not texts.isdisjoint((*_ROLES, *MARKERS)) or any(map(_speaks_of_messages, call.use.chain))
+            (logs if is_log else stores).add(call.use.variable)
+    return frozenset(stores - logs)
+
+
+def _speaks_of_messages(name: str) -> bool:
+    return meaning(name) in (Meaning.HISTORY, Meaning.QUESTION) or suggests("conversation", name)
+
+
+def _sends(statement: Statement, sends: list[int]) -> bool:
+    return not statement.arms and any(statement.start <= at < statement.end for at in sends)
+
+
+def _made_from(body: Body, statements: list[Statement]) -> set[str]:
+    found: set[str] = set()
+    for statement in statements:
+        for change in statement.facts.changes:
+            if change.kind == "bind" and change.variable not in found:
+                found.add(change.variable)
+                statements += (read.statement for read in body.readers.get(change.variable, ()))
+    return found
