@@ -130,6 +130,7 @@ class _Run:
             prompts=_prompts(named),
             errors=(*(error for error in self._errors if files.is_named(error.path)), *misnamed),
             files=len(self._checked),
+            notes=tuple(note for reading in self.readings for note in reading.inventory.notes),
             suppressed=self._suppressed,
             baselined=self._count(each for each in self.kept if (each.span, each.rule) not in still_there),
             quotes=quotes(findings, requests, files),
@@ -214,8 +215,12 @@ def _position(span: Span) -> tuple[str, int, int, int]:
 def _prompts(witnesses: Iterable[Witness]) -> tuple[Prompt, ...]:
     """A call is listed once for each provider and model, with the best status that any way to it has."""
     best: dict[tuple[object, ...], Prompt] = {}
+    seen: set[Span] = set()
     for witness in sorted(witnesses, key=lambda each: get_args(Status).index(each.request.status)):
         request, contract = witness.request, witness.contract
+        if request.status == "opaque" and request.span in seen:
+            continue  # the sender on its own, whose callers' prompts are listed
+        seen |= {request.span} if request.status != "opaque" else set()
         prompt = Prompt(request.span, contract.platform, request.model, request.status, request.reason, request.assumed)
         best.setdefault((*_position(prompt.span), prompt.provider or "", prompt.model or ""), prompt)
     return tuple(best[key] for key in sorted(best))

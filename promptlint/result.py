@@ -38,6 +38,7 @@ class Result(Struct, frozen=True):
     fixed: int = 0
     quotes: dict[Span, Quote] = {}  # all that may be shown of the data files in which findings stand
     sources: frozenset[frozenset[str]] = frozenset()  # for each request, the files that it is built in
+    notes: tuple[str, ...] = ()  # about entries of the config that match nothing
 
     @property
     def failures(self) -> tuple[Finding, ...]:

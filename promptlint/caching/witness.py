@@ -182,7 +182,7 @@ class Witness:
 
     def _about_the_value(self, hole: Hole) -> Iterator[Doubt]:
         if hole.grade is not Grade.SHOWN:
-            yield Doubt(hole.grade, f"only its name says that {hole.origin.description} changes")
+            yield Doubt(hole.grade, f"{hole.origin.description} is taken to change, though no data flow shows that")
         if hole.through:
             yield Doubt(Grade.SUGGESTED, f"`{hole.through}` can't be followed, and is taken to keep what it is given")
 

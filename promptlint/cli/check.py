@@ -82,6 +82,8 @@ def check(
     with progress("Checking", hidden=quiet) as on_progress:
         run = partial(accept_findings, write_baseline) if write_baseline else lint
         result = run(files, config, use_cache=not no_cache, on_progress=on_progress)
+    for note in result.notes:
+        tell(f"warning: {note}")
 
     if write_baseline:
         tell(f"Accepted {counted(result.baselined, 'finding')} in {write_baseline}.")

@@ -13,7 +13,7 @@ from promptlint.config import Config
 from promptlint.driver.outcome import Outcome, Root, Task, adds_something, best_views
 from promptlint.driver.run import Run
 from promptlint.driver.store import Store
-from promptlint.prompt import FileError, Inventory
+from promptlint.prompt import FileError, Inventory, Request
 from promptlint.source.files import ProjectFiles
 
 
@@ -42,7 +42,22 @@ def find_requests(
         for path, _, message in sorted(error for outcome in outcomes.values() for error in outcome.errors):
             errors.setdefault(path, message)
         sets_markers = any(outcome.sets_markers for outcome in outcomes.values())
-        return Inventory(best_views(outcomes), tuple(FileError(*each) for each in sorted(errors.items())), sets_markers)
+        requests, failed = best_views(outcomes), tuple(FileError(*each) for each in sorted(errors.items()))
+        return Inventory(requests, failed, sets_markers, tuple(_unmatched(config, run, requests)))
+
+
+def _unmatched(config: Config, run: Run, requests: tuple[Request, ...]) -> Iterator[str]:
+    """The entries of `senders` and `lifetimes` that name nothing in the project."""
+
+    def is_spelled(word: str) -> bool:
+        return any(f" {word} ".encode(errors="replace") in scan.vocabulary for scan in run.scans.values())
+
+    for name in config.senders:
+        if not is_spelled(f"def:{name.rpartition('.')[2]}"):
+            yield f"`senders` has `{name}`, but the project has no such function"
+    for name in config.lifetimes:
+        if not is_spelled(name) and all(hole.name != name for request in requests for hole in request.holes()):
+            yield f"`lifetimes` has `{name}`, but the project has no such name"
 
 
 def _follow_leads(done: list[Root], tasks: dict[Root, Task], outcomes: dict[Root, Outcome]) -> set[Root]:

@@ -176,7 +176,7 @@ class Results:
         strings: list[tuple[int, int]],
         ends: Iterable[Statement] = (),
     ) -> Makeup:
-        flow, holds, sources = list(self._flowing_into(body, reads)), Holds.NOTHING, list[Statement]()
+        flow, holds, sources = list(self.flowing_into(body, reads)), Holds.NOTHING, list[Statement]()
         writes = [
             (each, change, keeps_order)
             for read, keeps_order in flow
@@ -241,7 +241,7 @@ class Results:
                 if isinstance(each, Statement) and each.keyword == "="
             )
 
-    def _flowing_into(self, body: Body, reads: list[Read]) -> Iterator[tuple[Read, bool]]:
+    def flowing_into(self, body: Body, reads: list[Read]) -> Iterator[tuple[Read, bool]]:
         """The values whose data goes into these, each with whether its order is kept on the way."""
         todo, seen = [(read, True) for read in reads], set[tuple[str, bool]]()
         floor = dict.fromkeys(reads, min((read.use.start for read in reads), default=0))  # calls round them don't count

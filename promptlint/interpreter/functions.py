@@ -109,9 +109,8 @@ def invoke(vm: "Interpreter", function: Closure, arguments: Arguments) -> Value:
         vm.watcher.handed_on(vm, by_parameter(function, arguments))
         return unseen_result(function, arguments, why)
     variables = _bind(vm, function, node, arguments)
-    if vm.frame.aim.is_root:
-        given = (*enumerate(arguments.positional), *arguments.keywords.items())
-        vm.passed_at |= {value: arguments.sites[key] for key, value in given if key in arguments.sites}
+    given = (*enumerate(arguments.positional), *arguments.keywords.items())
+    vm.passed += ((value, arguments.sites[key]) for key, value in given if key in arguments.sites)
     if declared := vm.watcher.project_call(vm, function, variables, site):
         return declared
     aim = Aim(result=True)

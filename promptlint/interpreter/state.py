@@ -114,7 +114,7 @@ class Interpreter:
         self.meanings: dict[Cond, bool | Guard | None] = {}  # of conditions whose work was put off, and since done
         self.memo: dict[Hashable, Value] = {}
         self.written_at: dict[Site, set[Value]] = {}  # the values that each place has put into text
-        self.passed_at: dict[Value, Site] = {}  # where a function with a prompt last passed each value to another
+        self.passed: list[tuple[Value, Site]] = []  # the arguments of the calls that were followed
         self.stores: list[Store] = []
         self.growing: list[Items] = []  # lists that are carried from one request to the next
         self.records: list[Table | Instance] = []  # every dict and object made: some are messages

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -74,7 +73,9 @@ class LifetimeAnalysis:
 
     def of(self, value: Value, behind_a_call: bool = False) -> Evidence:
         if isinstance(value, Deferred):
-            is_remote = behind_a_call and value.is_call and not _KEEPS_ITS_INPUT.search(value.name)
+            is_remote = (
+                behind_a_call and value.is_call and value.name != "limit" and not _KEEPS_ITS_INPUT.search(value.name)
+            )
             if value.value is None and (is_remote or self._depth > _WORK_OUT_DEPTH):
                 value = Unknown(value.name, value.site, value.inputs, alias=value.alias)
             else:
@@ -202,9 +203,6 @@ class LifetimeAnalysis:
             return Evidence(Lifetime.REQUEST, Kind.DATA, value, "the web request")
         if state.is_written_by_a_step(self.vm, value):
             return Evidence(Lifetime.REQUEST, Kind.DATA, value, f"`{value.name}`, which the graph's steps write,")
-        if value.arguments is not None and not self.context.calls and (store := self._store_behind(value)):
-            description = f"what is read from `{store}`, which each turn writes to,"
-            return Evidence(Lifetime.REQUEST, Kind.DATA, value, description, grade=Grade.SUGGESTED)
         is_opaque_call = value.arguments is not None and not _KEEPS_ITS_INPUT.search(value.name)
         found = self._all(value.inputs, behind_a_call or is_opaque_call)
         if found.lifetime is Lifetime.CONSTANT:
@@ -231,21 +229,6 @@ class LifetimeAnalysis:
         if index is not None and value.operator == "[]":
             return Evidence(Lifetime.REQUEST, Kind.DATA, value, "the latest message", True, True, found.parameters)
         return found
-
-    def _store_behind(self, call: Unknown) -> str:
-        """The store that a call reads, if the function under evaluation writes each reply to it."""
-        names, link = list[str](), call
-        while link.owner:
-            link = link.owner
-            names.insert(0, link.name)
-        if not names or not (link.provenance or link.name == "self") or meaning(call.name) is not Meaning.NOTHING:
-            return ""
-        variable = ".".join(names[: 1 + (names[0] == "self")])
-        return variable if variable in self._stores else ""
-
-    @cached_property
-    def _stores(self) -> frozenset[str]:
-        return state.stores_of_replies(self.vm)
 
     def _index(self, value: Unknown) -> int | None:
         """The `n` of `items[n]` or `items[:n]`."""

@@ -8,6 +8,7 @@ from promptlint.index.module import Module, module_of
 from promptlint.index.outline import Statement
 from promptlint.interpreter.values import Unknown
 from promptlint.prompt import MARKERS
+from promptlint.source.site import Site
 
 if TYPE_CHECKING:
     from promptlint.interpreter.state import Interpreter
@@ -39,12 +40,24 @@ def _has_key(statement: Statement, key: str) -> bool:
     )
 
 
-def stores_of_replies(vm: "Interpreter") -> frozenset[str]:
-    """The variables of the function under evaluation whose object is given a part of each reply, but no message."""
-    function = vm.entered[0] if vm.entered else None
-    if not isinstance(function, Statement):
-        return frozenset()
-    body, sends = vm.effects.body_of(function), vm.sending.sinks.sends_at(module_of(function))
+def store_behind(vm: "Interpreter", place: Site) -> str:
+    """The store that the value at a place is read from, if the same function writes each reply to it."""
+    function = place.file.outermost_function(place.start) if isinstance(place.file, Module) else None
+    if function is None or not vm.sending.sends_itself(function):
+        return ""
+    body = vm.effects.body_of(function)
+    stores = _stores_of_replies(body, vm.sending.sinks.sends_at(module_of(function)))
+    reads = [read for each in body.reads.values() for read in each if place.start <= read.use.start < place.end]
+    for call, _ in vm.results.flowing_into(body, reads) if stores else ():
+        if call.use.arguments is not None and meaning(call.use.chain[-1]) is Meaning.NOTHING:
+            methods = vm.graph.own_methods(call.at, call.use.chain) if call in body.own_calls else ()
+            if found := stores & {call.use.variable}.union(*map(vm.effects.fields_read, methods)):
+                return min(found)
+    return ""
+
+
+def _stores_of_replies(body: Body, sends: list[int]) -> frozenset[str]:
+    """The variables whose object is given a part of each reply, but no message."""
     replies = _made_from(body, [each for each in body.statements if _sends(each, sends)])
     stores, logs = set[str](), set[str]()
     for call in (each for each in body.calls if each.is_bare and len(each.use.chain) > 1):

@@ -60,3 +60,4 @@ class Inventory(Struct, frozen=True):
     requests: tuple[Request, ...]
     errors: tuple[FileError, ...] = ()
     sets_markers: bool = False  # some file of the project spells a cache marker
+    notes: tuple[str, ...] = ()  # about entries of the config that match nothing

@@ -7,6 +7,7 @@ from promptlint.index.module import Module
 from promptlint.interpreter import windows
 from promptlint.interpreter.text import literal
 from promptlint.interpreter.values import Const, Loop, Unknown
+from promptlint.lifetimes import state
 from promptlint.lifetimes.analysis import LifetimeAnalysis
 from promptlint.lifetimes.evidence import Evidence
 from promptlint.prompt import Grade, Hole, Kind, Lifetime, Origin, Part, Span, Step, Text
@@ -123,11 +124,19 @@ def _stops(gap: Gap) -> list[Step]:
     return list(dict.fromkeys(steps))
 
 
+def _from_a_store(analysis: LifetimeAnalysis, value: Unknown, place: Site) -> Evidence | None:
+    store = state.store_behind(analysis.vm, place)
+    description = f"what is read from `{store}`, which each turn writes to,"
+    return Evidence(Lifetime.REQUEST, Kind.DATA, value, description, grade=Grade.SUGGESTED) if store else None
+
+
 def _place(analysis: LifetimeAnalysis, gap: Gap, site: Site) -> Site:
     """Where a value enters the text; if every section goes through that place, where this one is added."""
     vm, stop = analysis.vm, gap.stops[-1] if gap.stops else None
     if stop and len(vm.written_at.get(stop.site, ())) > 2:
-        return next((at for value, at in vm.passed_at.items() if vm.peek(value) is gap.value), stop.site)
+        builder = stop.site.span.scope.partition(".")[0]
+        passed = (at for value, at in reversed(vm.passed) if vm.peek(value) is gap.value)
+        return next((at for at in passed if at.span.scope.partition(".")[0] != builder), stop.site)
     return stop.site if stop else site
 
 
@@ -168,6 +177,8 @@ def _hole(analysis: LifetimeAnalysis, gap: Gap, site: Site, samples: Mapping[str
         found = Evidence(Lifetime.REQUEST, Kind.COUNTER, value, "the length of the conversation")
     if found.lifetime is Lifetime.REQUEST and found.kind is Kind.COUNTER and _is_rare(analysis, gap):
         found = found.at_most(Lifetime.SESSION)
+    if (found.lifetime, found.kind) == (Lifetime.UNKNOWN, Kind.UNKNOWN) and gap.stops and not found.histories:
+        found = _from_a_store(analysis, value, gap.stops[0].site) or found
     source, kind = found.source or value, found.kind
     if kind is Kind.UNKNOWN and found.lifetime >= Lifetime.SESSION:
         kind = Kind.DATA

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import dropwhile, takewhile
 
+from promptlint.caching.witness_layout import Layout
 from promptlint.interpreter.classes import declared_type
 from promptlint.interpreter.values import Const, Unknown
 from promptlint.lifetimes.analysis import LifetimeAnalysis
@@ -53,12 +54,24 @@ class Visibility:
             )
             return "opaque", f"{why or cause}; {_ADVICE}"
         if not why and self._sending.assumed:
-            why = "its way to an SDK was not followed, so the default model is assumed; set `model` in the config"
-        if not why and (hole := next((each for each in self._holes if each.lifetime is Lifetime.UNKNOWN), None)):
-            why = f"nothing shows how often `{hole.name or 'a value'}` changes; set it under `lifetimes` in the config"
+            why = f"its text was checked, but not its way to an SDK; {_ADVICE}"
+        why = why or self._doubt()
         if not why and self._sending.hidden:
             why = "some of its arguments can't be seen"
         return "partial" if why else "resolved", why
+
+    def _doubt(self) -> str | None:
+        """How far the prompt is checked, if a value that may change has something to strand."""
+        layout = Layout(self._blocks)
+        slots = (slot for slot in layout.slots if slot.hole.lifetime is Lifetime.UNKNOWN)
+        slot = next((slot for slot in slots if layout.strands_something(slot) or slot.block.role != "user"), None)
+        if slot is None:
+            return None
+        name, sizes = slot.hole.name, [len(part.text) if isinstance(part, Text) else 0 for part in layout.parts]
+        checked = f"{sum(sizes[: slot.position]):,} of {sum(sizes):,} known characters are checked, then " * any(sizes)
+        if not name:
+            return f"{checked}nothing shows how often a value changes"
+        return f"{checked}nothing shows how often `{name}` changes; set it under `lifetimes` in the config"
 
     @property
     def may_hide_markers(self) -> bool:

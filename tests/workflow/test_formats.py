@@ -144,3 +144,15 @@ def test_no_text_gets_past_the_escapes(text):
     assert not commands_in(printable(text)) and not commands_in(patch(content.decode(), content, content + b"\nnew"))
     assert all(each == "\t" or unicodedata.category(each) not in ("Cc", "Cs") for each in printable(text))
     assert not commands_in(as_json([text])) and json.loads(as_json([text])) == json.loads(json.dumps([text]))
+
+
+def test_config_entries_that_name_nothing_are_pointed_out(project):
+    config = """
+[tool.promptlint]
+lifetimes = { tenat = "session", tenant = "session" }
+senders = { "llm.aks" = { prompt = "text" }, "llm.ask" = { prompt = "text" } }
+"""
+    source = "def ask(text, tenant): ...\n"
+    said = project.write({"pyproject.toml": config, "llm.py": source}).run("check").stderr
+    assert "`senders` has `llm.aks`" in said and "`lifetimes` has `tenat`" in said
+    assert said.count("warning:") == 2
