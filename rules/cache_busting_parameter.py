@@ -27,7 +27,7 @@ def _chosen_tools(witness: Witness) -> Iterator[Fault]:
         hole = row.worst.hole
         if row.worst.block.section == "tools" and hole.origin.kind is Kind.DATA and is_fresh(hole):
             loss = witness.loss(row.start)
-            severity = witness.severity(loss, proven=hole.proven)
+            severity = witness.severity(loss, proven=hole.proven and not witness.request.assumed)
             message = "the tools change from turn to turn, and the whole conversation comes after them"
             advice = _advice(witness, "tools")
             yield Fault(witness, severity, hole.span, message, advice, differs(hole), story(hole), tokens=loss.tokens)
@@ -45,10 +45,11 @@ def _parameters(witness: Witness) -> Iterator[Fault]:
             continue
         # A value picked by the request may well be the same on most turns: only a switch shows that it is not.
         often = parameter.switches == "often" or bool(hole and hole.proven and name == "tools")
+        is_unsent = witness.request.assumed and not witness.request.library
         loss, when = witness.loss(switched=name), "with each request" if is_own_schema else "within a conversation"
         yield Fault(
             witness,
-            witness.severity(loss, proven=is_own_schema or (often and bool(witness.layout.history))),
+            witness.severity(loss, proven=is_own_schema or (often and bool(witness.layout.history) and not is_unsent)),
             hole.span if hole and is_own_schema else parameter.span,
             f"`{name}` changes {when}, and the cache of {target(witness)} depends on it",
             _ONE_SCHEMA if is_own_schema else _advice(witness, name),

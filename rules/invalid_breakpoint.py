@@ -6,7 +6,7 @@ from itertools import pairwise
 from promptlint.caching.guesses import guesses
 from promptlint.caching.libraries import library
 from promptlint.caching.witness import Witness
-from promptlint.prompt import Marker, Severity, Span, Step, Text
+from promptlint.prompt import Hole, Lifetime, Marker, Part, Severity, Span, Step, Text
 from promptlint.rule import Fault, rule
 
 from ._advice import mark_fixed_text, mark_history, target
@@ -121,7 +121,8 @@ def _each(witness: Witness) -> Iterator[Breach]:
         short, long = contract.ttls[:2]
         known = [marker for marker in witness.markers if marker.ttl != "?"]
         for first, second in pairwise(known):
-            if (first.ttl or short, second.ttl) == (short, long):
+            # Two markers that each have their own switch are mostly kept in step by code that checks them.
+            if (first.ttl or short, second.ttl) == (short, long) and (first.certain or second.certain):
                 yield [first, second], f"a {long} marker comes after a {short} one", f"give the earlier one {long} too"
     if top := request.top_marker:
         own = [marker for block in request.blocks[-1:] for marker in block.markers if marker.ttl != "?"]
@@ -129,6 +130,10 @@ def _each(witness: Witness) -> Iterator[Breach]:
             yield [top], f"{target(witness)} takes no top-level marker on this platform", "mark the last block instead"
         elif own and top.ttl != "?" and (own[-1].ttl or "5m") != (top.ttl or "5m"):
             yield [own[-1], top], "the top-level marker's TTL differs from the last block's", "give both the same TTL"
+
+
+def _is_passed_on(part: Part) -> bool:
+    return isinstance(part, Hole) and part.lifetime <= Lifetime.UNKNOWN
 
 
 def _parameters(witness: Witness) -> Iterator[Fault]:
@@ -148,6 +153,8 @@ def _parameters(witness: Witness) -> Iterator[Fault]:
             message = f"{target(witness)} has no TTL of `{ttl}` here"
             yield rejected(options[0].span, message, f"use {' or '.join(witness.contract.ttls)}")
     cache = request.parameter("cached_content")
-    if cache and cache.parts and any(block.section in ("tools", "system") for block in request.blocks):
+    rivals = [part for block in request.blocks if block.section in ("tools", "system") for part in block.parts]
+    # An adapter that passes on whichever of them it is given is not at fault.
+    if cache and cache.parts and rivals and not all(map(_is_passed_on, (*cache.parts, *rivals))):
         message = "Gemini rejects `cached_content` together with tools or a system instruction"
         yield rejected(cache.span, message, "put them into the cache when it is created, and leave them out here")

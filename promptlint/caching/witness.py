@@ -17,7 +17,9 @@ from promptlint.caching.table import contract_of
 from promptlint.caching.witness_layout import INSTRUCTIONS_SIZE, Layout, Row, Slot, has_unknown_length, is_fresh
 from promptlint.caching.witness_samples import Sampler, history_tokens, horizon_of, instruction_tokens, ttl_of
 from promptlint.config import Config
+from promptlint.hints import names_a_system_prompt
 from promptlint.prompt import Block, Grade, Hole, Kind, Lifetime, Marker, Part, Request, Rewrite, Severity, Text, Tokens
+from promptlint.prompt.request import REPLY
 
 WORTHWHILE_TOKENS = 256
 WORTHWHILE_SHARE = 0.1
@@ -200,9 +202,15 @@ class Witness:
             return
         if history and strands_history:
             yield from [Doubt(history.grade, _HISTORY_FOLLOWS)] if history.grade else []
+            if (
+                slot.hole.origin.description == REPLY and self.request.assumed
+            ):  # mostly a summary or a plan, which is kept
+                yield Doubt(Grade.ASSUMED, "the reply is taken to be asked for again on each turn")
         elif self.layout.size >= INSTRUCTIONS_SIZE:
             # Data is mostly put after the long text on purpose, and what closes a prompt is mostly one sentence.
+            later = (each.hole.name for each in self.layout.slots if each.position > slot.position)
             is_after_data = slot.hole.origin.kind is Kind.DATA and counted < WORTHWHILE_TOKENS
+            is_after_data &= not any(map(names_a_system_prompt, later))
             yield Doubt(
                 Grade.ASSUMED if is_after_data else Grade.SUGGESTED,
                 "instructions that can't be seen are taken to be long",

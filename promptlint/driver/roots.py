@@ -29,6 +29,8 @@ from promptlint.requests.visibility import opaque
 from promptlint.source import ir
 from promptlint.source.site import Site
 
+_COSTLY = 120  # calls followed. Past that, a function is judged on its own and not again for each caller.
+
 
 def index_of(project: Project, triggers: Triggers) -> Slicer:
     packages = frozenset(package for client in all_clients() for package in client.packages)
@@ -65,7 +67,9 @@ def evaluate(index: Slicer, config: Config, triggers: Triggers, task: Task) -> O
     plan = index.plan(module, definition, aims[root])
     return Outcome(
         tuple(found.values()),
-        tuple(dict.fromkeys(_routes(vm.results, definition, recorder) if definition else ())),
+        tuple(
+            dict.fromkeys(_routes(vm.results, definition, recorder) if definition and len(vm.entered) < _COSTLY else ())
+        ),
         tuple(sorted({_root_of(each) for each in vm.entered})),
         tuple(end for end, focus in plan.calls.items() if focus.carried),
         tuple(sorted(project.syntax_errors)),

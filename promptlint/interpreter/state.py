@@ -42,6 +42,7 @@ from promptlint.interpreter.values import (
     Value,
 )
 from promptlint.prompt import Kind, Lifetime
+from promptlint.prompt.request import REPLY
 from promptlint.source import ir
 from promptlint.source.site import Site
 
@@ -359,7 +360,7 @@ class Interpreter:
         return context
 
     def reply(self, site: Site) -> Unknown:
-        reply = self.made(Kind.DATA, Lifetime.REQUEST, "the model's reply", site)
+        reply = self.made(Kind.DATA, Lifetime.REQUEST, REPLY, site)
         reply.path = "reply"
         return reply
 

@@ -87,12 +87,11 @@ class LifetimeAnalysis:
                 self._depth += 1
                 if isinstance(value, Unknown):
                     self._known[value] = self._unknown(value, behind_a_call)
-                elif isinstance(value, Instance):
+                elif isinstance(value, Instance) or (isinstance(value, Table) and len(value.entries) > 2):
                     # What is made from an object need not show all of its fields.
-                    fields = (self.of(each, True) for each in _inside(value))
-                    self._known[value] = replace(
-                        combine(each for each in fields if not each.kind.is_generated), from_question=False
-                    )
+                    fields = (self.of(each, behind_a_call or isinstance(value, Instance)) for each in _inside(value))
+                    found = combine(each for each in fields if not each.kind.is_generated)
+                    self._known[value] = replace(found, from_question=False) if isinstance(value, Instance) else found
                 else:
                     self._known[value] = self._all(_inside(value), behind_a_call)
                 self._depth -= 1
@@ -221,7 +220,7 @@ class LifetimeAnalysis:
             found = replace(
                 found,
                 from_question=found.lifetime is Lifetime.REQUEST
-                and (value.name == "content" or meaning(value.name) is Meaning.QUESTION),
+                and meaning(value.name) in (Meaning.QUESTION, Meaning.MATERIAL),
             )
         index = self._index(value) if found.histories and not found.loops else None
         if index is not None and index >= 0:

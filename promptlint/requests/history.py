@@ -88,7 +88,12 @@ def _messages_for_each(draft: Draft, item: Item) -> int:
 
 def _edited_copies(analysis: LifetimeAnalysis, draft: Draft) -> Iterator[Rewrite]:
     for item in draft.converted:
-        if any(isinstance(each, Loop) and windows.counts_from_the_end(analysis.vm, each.site) for each in item.entries):
+        loops = [each for each in item.entries if isinstance(each, Loop)]
+        siblings = [other for other in draft.converted if loops and loops[0] in other.entries]
+        # A message that is only put in among the others replaces none.
+        if (len(siblings) > 1 or len(loops) == len(item.entries)) and any(
+            windows.counts_from_the_end(analysis.vm, each.site) for each in loops
+        ):
             yield from _stubs(analysis, item.value, item.entries)
         if stamp := _stamp(analysis, item):
             yield Rewrite("edit", stamp.span)
@@ -125,11 +130,12 @@ def _stamp(analysis: LifetimeAnalysis, item: Item) -> Site | None:
 def _edits_in_place(analysis: LifetimeAnalysis) -> Iterator[Rewrite]:
     for store in analysis.vm.stores:
         index = [store.key] if isinstance(store.key, Unknown) else []
-        if (index or store.key in _CONTENT) and not _tests_for_a_marker(analysis, store.context):
+        if (index or store.key in _CONTENT) and analysis.of(store.target).histories:
             found = _evidence(
                 analysis, [*store.context.since(analysis.context)[-_MAX_CONDITIONS:], store.target, *index]
             )
-            if found.aged and analysis.of(store.target).histories and _in_one_function(found.aged, store.site):
+            is_aged = found.aged is not None and _in_one_function(found.aged, store.site)
+            if found.aged and is_aged and not _tests_for_a_marker(analysis, store.context):
                 yield from _edit(analysis, found.aged, store.site, store.context)
 
 

@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from promptlint.hints import Meaning, meaning, suggests
 from promptlint.index.module import Module
 from promptlint.interpreter import windows
+from promptlint.interpreter.conversations import is_history
 from promptlint.interpreter.text import literal
-from promptlint.interpreter.values import Const, Loop, Unknown
+from promptlint.interpreter.values import Const, Items, Loop, Unknown, Value
 from promptlint.lifetimes import state
 from promptlint.lifetimes.analysis import LifetimeAnalysis
 from promptlint.lifetimes.evidence import Evidence
@@ -94,9 +95,7 @@ def parts_of(
     parts: list[Part] = []
     for piece in pieces:
         if not isinstance(piece, Const):
-            parts += filter(
-                None, [_hole(analysis, piece, site, samples, role if len(pieces) == 1 or role == "tools" else "")]
-            )
+            parts += filter(None, [_hole(analysis, piece, site, samples, role, is_whole=len(pieces) == 1)])
         elif text := str(piece.value).encode(errors="replace").decode():
             span, last = piece.site.span if piece.site else None, parts[-1] if parts else None
             # Separators and the pieces of one line have no place of their own.
@@ -122,6 +121,17 @@ def _stops(gap: Gap) -> list[Step]:
         steps += [Step(stop.passed_at.span, "it is passed to the template here")] if stop.passed_at else []
         steps.append(Step(stop.site.span, "it is written into the text here"))
     return list(dict.fromkeys(steps))
+
+
+def _is_a_conversation(analysis: LifetimeAnalysis, values: tuple[Value, ...]) -> bool:
+    known = (analysis.vm.peek(each) for each in values)
+    return any(isinstance(each, Items) or is_history(analysis.vm, each) for each in known)
+
+
+def _comes_with_a_request(value: Unknown, found: Evidence) -> bool:
+    """The fields of a request's object, other than its question, are mostly those of the last one."""
+    provenance = found.source and found.source is not value and found.source.provenance
+    return bool(found.kind is Kind.DATA and provenance and provenance.cause == "parameter")
 
 
 def _from_a_store(analysis: LifetimeAnalysis, value: Unknown, place: Site) -> Evidence | None:
@@ -153,8 +163,9 @@ def _is_rare(analysis: LifetimeAnalysis, gap: Gap) -> bool:
     return context is not None and windows.waits_for_budget(analysis.vm, context, analysis.context)
 
 
-def _hole(analysis: LifetimeAnalysis, gap: Gap, site: Site, samples: Mapping[str, str], whole: str) -> Hole | None:
-    """`whole` is the role of the block if the gap is all of it, or "tools" anywhere in a tool."""
+def _hole(
+    analysis: LifetimeAnalysis, gap: Gap, site: Site, samples: Mapping[str, str], role: str, *, is_whole: bool
+) -> Hole | None:
     value = gap.value
     if isinstance(value, Loop):
         assert value.order and value.order_context
@@ -173,18 +184,26 @@ def _hole(analysis: LifetimeAnalysis, gap: Gap, site: Site, samples: Mapping[str
     found = analysis.of(value)
     if gap.selects and found.lifetime is not Lifetime.REQUEST:
         return None
-    if windows.is_length(value) and found.histories and not found.windows and not found.loops:
+    if (
+        windows.is_length(value)
+        and _is_a_conversation(analysis, value.inputs)
+        and found.histories
+        and not found.windows
+        and not found.loops
+    ):
         found = Evidence(Lifetime.REQUEST, Kind.COUNTER, value, "the length of the conversation")
     if found.lifetime is Lifetime.REQUEST and found.kind is Kind.COUNTER and _is_rare(analysis, gap):
+        found = found.at_most(Lifetime.SESSION)
+    if role in ("system", "developer") and not found.from_question and _comes_with_a_request(value, found):
         found = found.at_most(Lifetime.SESSION)
     if (found.lifetime, found.kind) == (Lifetime.UNKNOWN, Kind.UNKNOWN) and gap.stops and not found.histories:
         found = _from_a_store(analysis, value, gap.stops[0].site) or found
     source, kind = found.source or value, found.kind
     if kind is Kind.UNKNOWN and found.lifetime >= Lifetime.SESSION:
         kind = Kind.DATA
-    elif whole in ("system", "developer") and found.lifetime <= Lifetime.UNKNOWN:
+    elif is_whole and role in ("system", "developer") and found.lifetime <= Lifetime.UNKNOWN:
         kind = Kind.INSTRUCTIONS
-    if whole == "tools" and kind is Kind.DATA and not found.from_question:
+    if role == "tools" and kind is Kind.DATA and not found.from_question:
         found = found.at_most(Lifetime.SESSION)  # tools that come with a request are mostly those of the last one
     name = value.alias or value.name or source.name
     sample = next((samples[each] for each in (name, value.name, source.name) if each in samples), None)
