@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from promptlint.caching.guesses import guesses
 from promptlint.caching.witness import FEWEST_BYTES_PER_TOKEN, MOST_BYTES_PER_TOKEN, Witness
 from promptlint.caching.witness_layout import has_unknown_length, size_of
-from promptlint.prompt import Block, Severity, Step
+from promptlint.prompt import Block, Severity, Span, Step
 from promptlint.rule import Fault, project_rule
 
 from ._advice import target
@@ -16,15 +16,17 @@ TOOL_PREAMBLE_TOKENS = 700  # providers add text of their own to a request with 
 
 @project_rule("prefix-below-minimum", rank=100)
 def check(witnesses: Sequence[Witness]) -> Iterator[Fault]:
-    """A marker that serves some prompt does no harm on a shorter one."""
+    """A shared sender's marker that serves one caller's prompt does no harm on another's shorter one."""
     faults = [(witness, list(_faults(witness))) for witness in witnesses]
-    useful = {
-        marker.span
-        for witness, found in faults
-        if not found and witness.request.callers and witness.may_reach_minimum(witness.layout.size)
-        for marker in witness.markers
-    }
-    return (fault for _, found in faults for fault in found if fault.span not in useful)
+    served: dict[Span, set[tuple[Step, ...]]] = {}
+    for witness, found in faults:
+        if not found and witness.may_reach_minimum(witness.layout.size):
+            for marker in witness.markers:
+                served.setdefault(marker.span, set()).add(witness.request.callers)
+    for witness, found in faults:
+        for fault in found:
+            if fault.span not in served or witness.request.callers in served[fault.span]:
+                yield fault
 
 
 def _faults(witness: Witness) -> Iterator[Fault]:

@@ -4,8 +4,10 @@ from collections.abc import Iterator, Set
 
 from promptlint.driver.outcome import Route
 from promptlint.driver.starts import lead_to
+from promptlint.hints import split
 from promptlint.index.facts import Argument
 from promptlint.index.graph import CallGraph, Reference, is_handler, parameters_for
+from promptlint.index.module import module_of
 from promptlint.index.outline import Statement
 from promptlint.index.results import NOTABLE, Holds, Results
 
@@ -20,7 +22,7 @@ def routes_to(results: Results, function: Statement, wanted: Set[str], early: Se
         if (callee, wanted, early) in seen:
             continue
         seen.add((callee, wanted, early))
-        callers = [_as_call(each) for each in results.graph.callers(callee)]
+        callers = [_as_call(each) for each in sure_callers(results, callee)]
         passed = [(call, _passing(results.graph, callee, call, wanted | early)) for call in callers]
         if wanted and not any(arguments for _, arguments in passed):
             # If nobody passes them, one caller shows what their defaults come to.
@@ -40,6 +42,14 @@ def routes_to(results: Results, function: Statement, wanted: Set[str], early: Se
                 yield (lead, *route)
             elif caller and caller.keyword == "def" and made.parameters - {"self"}:
                 todo.append((caller, own.parameters - {"self"}, made.parameters - {"self"}, (lead, *route)))
+
+
+def sure_callers(results: Results, function: Statement) -> Iterator[Reference]:
+    """A method with a one-word name, such as `execute`, may be any library's, unless its caller deals in prompts."""
+    for each in results.graph.callers(function):
+        is_vague = results.graph.callees(*each).by_name and len(split(function.name)) < 2
+        if not is_vague or results.slicer.sending.sinks.seeds(module_of(each.statement)):
+            yield each
 
 
 def _as_call(reference: Reference) -> Reference:

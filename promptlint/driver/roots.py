@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from promptlint.config import Config
 from promptlint.driver import starts
-from promptlint.driver.callers import routes_to
+from promptlint.driver.callers import routes_to, sure_callers
 from promptlint.driver.outcome import TOP_LEVEL, WHOLE_FILE, Found, Outcome, Root, Route, Task
 from promptlint.index.effects import Effects
 from promptlint.index.graph import CallGraph
@@ -111,7 +111,7 @@ def _routes(results: Results, function: Statement, recorder: Recorder) -> Iterat
     has_parameters = any(each.early_parameters or each.open_parameters for each, _ in recorder.found)
     at_most = LARGE if has_parameters else SMALL
     if recorder.returns_prompt and (is_at_stake or results.is_small(function, Aim(result=True), at_most)):
-        yield from ((starts.lead_to(each),) for each in results.graph.callers(function))
+        yield from ((starts.lead_to(each),) for each in sure_callers(results, function))
     own = {each.name for each in function.parameters}
     wanted = own.intersection(name for each, _ in recorder.found for name in each.open_parameters)
     early = own.intersection(name for each, _ in recorder.found for name in each.early_parameters)

@@ -112,6 +112,9 @@ class CallGraph:
             return Callees(tuple(dict.fromkeys(functions)), "", is_bound)
         if library := next((each.path for each in symbols if isinstance(each, Library)), ""):
             return Callees(library=library)
+        is_imported = any(each.keyword == "import" for each in module_of(at).bindings().get(chain[0], ()))
+        if is_imported and not resolver.resolve(at, chain[:1]):
+            return Callees(library=".".join(chain))  # from a package that only shares its name with a folder
         return Callees(self.methods_named(name) if len(chain) > 1 else (), "", True, True)
 
     def methods(self, cls: Statement, name: str) -> list[Statement]:

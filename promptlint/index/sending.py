@@ -21,6 +21,7 @@ MEASURES = frozenset({"len", "isinstance", "bool", "type", "hasattr", "any", "al
 
 class Sinks(Protocol):
     calls: frozenset[str]  # the methods that send a prompt for some callers only, such as `post`
+    renders: frozenset[str]  # those whose result is the prompt, and no reply
 
     def sends_at(self, module: Module) -> list[int]:
         """The offsets at which a module may send a prompt."""
@@ -127,7 +128,8 @@ class Sending:
             flow.reads[read] = None
             for call, key in read.calls_round():
                 is_own_method = key == "self" and call is read and call.use.chain[:-1] == ("self",)
-                if self._takes_it(call) and (not is_own_method or "self" in flow.variables):
+                takes_it = self._takes_it(call) or (key != "self" and call.use.chain[-1] in self.sinks.calls)
+                if takes_it and (not is_own_method or "self" in flow.variables):
                     flow.handovers.setdefault(call, set()).add(key)
                 in_a_lambda = any(start <= call.use.start < end for start, end in call.at.facts.lambdas)
                 if not in_a_lambda and not self._passes(call, flow.handovers.get(call, {key}), ends_at_senders):
@@ -147,6 +149,8 @@ class Sending:
     def _passes(self, call: Read, keys: Iterable[Key], ends_at_senders: bool) -> bool:
         """Whether the result of a call may hold the prompt that it is given."""
         name = call.use.chain[-1]
+        if name in self.sinks.renders:
+            return True
         if name in MEASURES or hints.observes(name) or self._is_sdk_call(call):
             return False
         callees = self.graph.callees(call.at, call.use)

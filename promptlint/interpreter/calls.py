@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from promptlint.index.slicing import Focus
 from promptlint.interpreter import classes, container_methods, containers, functions, loops, strings
-from promptlint.interpreter.models import model_for
+from promptlint.interpreter.models import catalogues, model_for
 from promptlint.interpreter.text import join
 from promptlint.interpreter.values import (
     MISSING,
@@ -116,7 +116,11 @@ def perform(vm: "Interpreter", callee: Value, arguments: Arguments) -> Value:
         result = _perform(vm, callee, expanded)
         return result or Unknown(getattr(callee, "name", ""), arguments.site, expanded.values(), arguments=expanded)
 
-    return vm.each(callee, one)
+    result = vm.each(callee, one)
+    if not vm.quiet or (path := catalogues.template_named(vm, expanded)) is None:
+        return result
+    is_lost = all(isinstance(each, Unknown) and each.path != "reply" for each in vm.options(result, work_out=True))
+    return (catalogues.filled(vm, path, expanded) if is_lost else None) or result
 
 
 def _perform(vm: "Interpreter", callee: Value, arguments: Arguments) -> Value | None:

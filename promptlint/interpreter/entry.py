@@ -85,6 +85,11 @@ def run_nested(vm: "Interpreter", frame: Frame) -> None:
     """Run the functions that were defined in a frame, deal with a prompt, and were not seen to be called."""
     for nested in frame.nested:
         definition, plan = nested.definition, frame.plan
+        if not isinstance(definition, Statement):  # a lambda
+            sends = vm.sending.sinks.sends_at(frame.namespace.module)
+            if definition not in vm.followed and within(sends, definition.start, definition.end):
+                functions.run(vm, nested, unknown_arguments(vm, nested), frame.aim)
+            continue
         has_prompt = plan and within(sorted([*plan.prompts, *plan.sends]), definition.start, definition.end)
         if plan and has_prompt and definition not in vm.followed and functions.lowered(nested):
             _run_uncalled(vm, nested, Aim(frame.aim.is_root, frame.aim.leads, plan.carriers))

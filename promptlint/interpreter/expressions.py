@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from promptlint.interpreter import calls, containers, loops, strings
+from promptlint.interpreter import calls, containers, functions, loops, strings
 from promptlint.interpreter.logic import as_value, choose, compare, conjunction, disjunction, negate, truth
 from promptlint.interpreter.operators import operate
 from promptlint.interpreter.scopes import lookup
 from promptlint.interpreter.text import concat, literal
-from promptlint.interpreter.values import NONE, Choice, Closure, Const, Item, Items, Table, Unknown, Value, constant
+from promptlint.interpreter.values import NONE, Choice, Const, Item, Items, Table, Unknown, Value, constant
 from promptlint.source import ir
 
 if TYPE_CHECKING:
@@ -118,7 +118,7 @@ EVALUATORS: dict[type[ir.Expr], Callable[["Interpreter", Any], Value]] = {
     ir.Expr: lambda vm, node: Unknown("", node),
     ir.Field: _field,
     ir.Interpolation: lambda vm, node: concat([vm.evaluate(part) for part in node.parts], node),
-    ir.Lambda: lambda vm, node: Closure(node.function, vm.frame),
+    ir.Lambda: lambda vm, node: functions.define(vm, node.function),
     ir.Literal: lambda vm, node: Const(node.value, node),
     ir.Logical: _logical,
     ir.Name: lambda vm, node: lookup(vm, node.name, node),

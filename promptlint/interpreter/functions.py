@@ -76,7 +76,7 @@ def lowered(function: Closure) -> ir.Function | None:
 
 def define(vm: "Interpreter", definition: Statement | ir.Function) -> Value:
     function, frame = Closure(definition, vm.frame), vm.frame
-    frame.nested += [function] if isinstance(definition, Statement) else []
+    frame.nested.append(function)
     if not isinstance(definition, Statement) or not definition.decorated_by:
         return function
     if definition.is_decorated("setter", "deleter"):

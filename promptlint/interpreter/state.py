@@ -102,7 +102,8 @@ class Interpreter:
         self.graph, self.resolver, self.project = slicer.graph, slicer.graph.resolver, slicer.project
         self.results, self.watcher = Results(slicer), watcher
         self.namespaces: dict[str, Namespace] = {}
-        self.root = self.context = Context()
+        self.root = Context()
+        self.context: Context = self.root
         self.steps = 0
         self._epoch: Moment = ()  # of the deferred work that is running
         self._ticks = count(1)

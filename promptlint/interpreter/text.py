@@ -193,6 +193,7 @@ def dump(
     sort_keys: bool = False,
 ) -> Value:
     """A structure as JSON, or as Python prints it."""
+    done: dict[tuple[Value, int], Value] = {}
 
     def bracketed(brackets: str, items: list[Item], depth: int) -> Value:
         inner, outer = (
@@ -216,7 +217,9 @@ def dump(
     def walk(value: Value, depth: int) -> Value:
         if vm.problem or depth > 20:
             return Unknown("", site, why=vm.problem or TOO_LONG)
-        return vm.later(value, "", site, lambda value: known(value, depth))
+        if (value, depth) not in done:  # a schema has the same part in many places
+            done[value, depth] = vm.later(value, "", site, lambda value: known(value, depth))
+        return done[value, depth]
 
     def known(value: Value, depth: int) -> Value:
         if isinstance(value, Const):

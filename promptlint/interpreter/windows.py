@@ -83,16 +83,18 @@ def of_slice(vm: "Interpreter", lower: Value, site: Site) -> Window | None:
     return Window(site, number(vm, distance), vm.context, size=distance) if slides else None
 
 
-def thresholds(vm: "Interpreter", entries: tuple[Entry, ...]) -> list[tuple[Value, Value]]:
+def thresholds(
+    vm: "Interpreter", entries: tuple[Entry, ...], seen: tuple[Guard, ...] = ()
+) -> list[tuple[Value, Value]]:
     """The conditions that say one amount is over another, as those two amounts."""
     found = []
     for entry in entries:
-        if isinstance(entry, Guard):
+        if isinstance(entry, Guard) and entry not in seen:
             subject, holds = vm.resolve(entry.cond.subject), entry.holds
             if entry.cond.both and holds:
-                found += thresholds(vm, entry.cond.both)
+                found += thresholds(vm, entry.cond.both, (*seen, entry))
             elif isinstance(entry.cond.subject, Deferred) and (guard := getattr(subject, "guard", None)):
-                found += thresholds(vm, (guard if holds else guard.negated,))
+                found += thresholds(vm, (guard if holds else guard.negated,), (*seen, entry))
             elif isinstance(subject, Unknown) and subject.operator in (">", ">=", "<", "<="):
                 left, right = (vm.resolve(each) for each in subject.inputs)
                 found.append((left, right) if subject.operator.startswith(">") == holds else (right, left))

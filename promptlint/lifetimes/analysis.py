@@ -210,6 +210,8 @@ class LifetimeAnalysis:
             )
         if windows.is_distance_from_the_end(self.vm, value):
             found = replace(found, aged=value.site)
+        elif value.operator == "//":
+            found = replace(found, aged=None)  # a boundary that is rounded moves in steps
         if value.name[:1].isupper() and not value.name.isupper():
             found = replace(found, from_question=False)  # an object that holds the question is not picked by it
         if found.kind.is_generated:

@@ -155,6 +155,7 @@ class Prepared(Native, kw_only=True):
 class Client(Struct, kw_only=True):
     packages: tuple[str, ...] = ()  # the top-level imports whose calls `on_call` sees
     calls: tuple[str, ...] = ()  # names that it sees on any object, and that run even if their result is unused
+    renders: tuple[str, ...] = ()  # of those, the ones whose result is the prompt
     sends: tuple[Trigger, ...] = ()  # where a request may be sent
     builds: tuple[Trigger, ...] = ()  # where a prompt may be built. A call that any trigger matches is run at once.
     on_call: Callable[[Call], Value | None]  # the call's result, or None if it is not this client's

@@ -1,6 +1,7 @@
 """What a history does to a request: whether its early messages are rewritten, and how long its opening lasts."""
 
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -11,6 +12,9 @@ from promptlint.lifetimes.evidence import Evidence, combine
 from promptlint.prompt import MARKERS, Block, Grade, Hole, Kind, Lifetime, Part, Rewrite, Step
 from promptlint.requests.messages import Draft, field_of
 from promptlint.source.site import Site
+
+if TYPE_CHECKING:
+    from promptlint.interpreter.state import Interpreter
 
 _CONTENT = ("content", "text", "output", "parts")
 _MAX_CONDITIONS = 10
@@ -103,7 +107,7 @@ def _stubs(analysis: LifetimeAnalysis, message: Value, entries: tuple[Entry, ...
     """Copies of old messages that get new text, as in `[stub(m) if i < cutoff else m for ...]`."""
     vm = analysis.vm
     message = vm.resolve(message)
-    content = vm.resolve(field_of(vm, message, *_CONTENT) or message)
+    content = vm.resolve(field_of(vm, message, *_CONTENT) or _new_content(vm, message) or message)
     if isinstance(content, Choice) and len(entries) < _MAX_CONDITIONS:
         for side, holds in ((content.yes, True), (content.no, False)):
             yield from _stubs(analysis, side, (*entries, Guard(content.cond, holds)))
@@ -113,6 +117,18 @@ def _stubs(analysis: LifetimeAnalysis, message: Value, entries: tuple[Entry, ...
             _in_one_function(each.site, boundary) for each in entries if isinstance(each, Loop)
         ):
             yield from _edit(analysis, boundary, site if _in_one_function(site, boundary) else boundary, context)
+
+
+def _new_content(vm: "Interpreter", message: Value) -> Value | None:
+    """The `text` of `old.model_copy(update={"content": text})`, or of `replace(old, content=text)`."""
+    if (
+        not isinstance(message, Unknown)
+        or not message.arguments
+        or not ("copy" in message.name or "replace" in message.name)
+    ):
+        return None
+    update = message.arguments.get(None, "update")
+    return field_of(vm, vm.resolve(update), *_CONTENT) if update else message.arguments.get(None, *_CONTENT)
 
 
 def _stamp(analysis: LifetimeAnalysis, item: Item) -> Site | None:

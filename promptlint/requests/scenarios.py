@@ -298,12 +298,10 @@ class Scenario:
                     Possible(each.value, each.site) if isinstance(each, Const) else each._replace(through=call.name)
                     for each in self.pieces(known, site, stops)
                 ]
-            rows = self.vm.resolve(given) if isinstance(known, Deferred) and not known.is_call else known
-            if isinstance(rows, Items) and call.path:  # a library's formatter
-                loops = [each for item in self.items(rows, call.site)[:1] for each in item.entries]
-                orders = [gap for each in loops if isinstance(each, Loop) for gap in self.order(each, stops)]
-                if orders:
-                    return [*(gap._replace(through=call.name) for gap in orders), Gap(call, stops, self.proven)]
+            if call.path and isinstance(rows := self.vm.resolve(given), Items):  # a library's formatter
+                loops = (each for each, _ in leaves(self.vm, rows) if isinstance(each, Loop))
+                if orders := [gap._replace(through=call.name) for each in loops for gap in self.order(each, stops)]:
+                    return [*orders, Gap(call, stops, self.proven)]
         return []
 
     def _repeated(self, value: Repeat, site: Site, stops: tuple[Placed, ...]) -> list[Piece]:

@@ -48,6 +48,7 @@ class Triggers:
     def __init__(self, config: Config) -> None:
         clients = all_clients()
         self.calls = frozenset(name for client in clients for name in client.calls)
+        self.renders = frozenset(name for client in clients for name in client.renders)
         self.senders = {name.rpartition(".")[2] for name in config.senders}
         own = [Trigger(name, rf"\b{re.escape(name)}\(") for name in sorted(self.senders)]
         self._sends = [*(trigger for client in clients for trigger in client.sends), *own]

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from promptlint.interpreter.logic import truth
 from promptlint.interpreter.values import Arguments, Choice, Items, Unknown, Value
 from promptlint.requests.client import Call, Client, Sending, Trigger
+from promptlint.source import ir
 
 
 class Rendered(Unknown, kw_only=True):
@@ -44,7 +45,8 @@ def _on_call(call: Call) -> Value | None:
                 "prompt", arguments.site, arguments.values(), arguments=Arguments(arguments.site), sending=sending
             )
         return Unknown("token_ids", arguments.site, arguments.values())
-    is_tokenizer = "tokenizer" in f"{call.chain}{callee.alias}{callee.path}".lower()
+    written = ir.dotted(callee.site) if isinstance(callee.site, ir.Expr) else ""
+    is_tokenizer = "tokenizer" in f"{written}{call.chain}{callee.alias}{callee.path}".lower()
     encodes = is_tokenizer and (callee.name in ("encode", "from_pretrained") or "tokenizer" in callee.name.lower())
     if (
         encodes
@@ -60,6 +62,7 @@ def _on_call(call: Call) -> Value | None:
 CLIENT = Client(
     packages=("transformers",),
     calls=("apply_chat_template", "encode", "tokenizer"),
+    renders=("apply_chat_template",),
     sends=(Trigger("apply_chat_template", r"apply_chat_template\("),),
     builds=(
         Trigger(
