@@ -4,7 +4,7 @@ from collections.abc import Iterator, Set
 
 from promptlint.driver.outcome import Route
 from promptlint.driver.starts import lead_to
-from promptlint.hints import split
+from promptlint.hints import split, suggests
 from promptlint.index.facts import Argument
 from promptlint.index.graph import CallGraph, Reference, is_handler, parameters_for
 from promptlint.index.module import module_of
@@ -47,7 +47,11 @@ def routes_to(results: Results, function: Statement, wanted: Set[str], early: Se
 def sure_callers(results: Results, function: Statement) -> Iterator[Reference]:
     """A method with a one-word name, such as `execute`, may be any library's, unless its caller deals in prompts."""
     for each in results.graph.callers(function):
-        is_vague = results.graph.callees(*each).by_name and len(split(function.name)) < 2
+        is_vague = (
+            results.graph.callees(*each).by_name
+            and len(split(function.name)) < 2
+            and not suggests("asking", function.name)
+        )
         if not is_vague or results.slicer.sending.sinks.seeds(module_of(each.statement)):
             yield each
 

@@ -11,13 +11,11 @@ from promptlint.index.facts import Key
 from promptlint.index.graph import is_abstract, is_constructor, parameters_for
 from promptlint.index.module import children, module_of, walk
 from promptlint.index.outline import Statement
-from promptlint.index.results import LARGE, NOTABLE, Holds
 from promptlint.index.sending import within
 from promptlint.index.slicing import Aim, Focus
-from promptlint.interpreter import classes, containers, conversations, entry, instances
-from promptlint.interpreter.logic import overwrite, size
+from promptlint.interpreter import classes, containers, conversations, entry, instances, relevance
+from promptlint.interpreter.logic import overwrite
 from promptlint.interpreter.scopes import Frame, Variables
-from promptlint.interpreter.text import leaves
 from promptlint.interpreter.values import (
     MISSING,
     NONE,
@@ -31,7 +29,6 @@ from promptlint.interpreter.values import (
     Invocation,
     Item,
     Items,
-    Loop,
     Native,
     Provenance,
     Table,
@@ -40,19 +37,13 @@ from promptlint.interpreter.values import (
     constant,
     items_of,
 )
-from promptlint.prompt import MARKERS, Lifetime
+from promptlint.prompt import Lifetime
 from promptlint.source import ir
-from promptlint.source.site import Site
 
 if TYPE_CHECKING:
     from promptlint.interpreter.state import Interpreter
 
 _CACHING = ("cache", "lru_cache", "alru_cache", "cached", "cached_property", "cachedmethod", "memoize")
-_FEW_STATEMENTS = 8
-_NEAR = 3  # calls
-_FEW_TIMES = 6
-_ROLES = ("system", "developer", "user", "assistant")
-_LABEL = 100  # characters
 _SAMPLE_SIZE = 500  # characters
 
 
@@ -115,16 +106,19 @@ def invoke(vm: "Interpreter", function: Closure, arguments: Arguments) -> Value:
         return declared
     aim = Aim(result=True)
     if isinstance(definition, Statement):
-        if vm.quiet and _is_remote(vm, definition, arguments):
-            return unseen_result(function, arguments, f"`{definition.name}` is too far from the prompt to follow")
+        if vm.quiet and relevance.is_remote(vm, definition, arguments):
+            why, changed = "is too far from the prompt to follow", arguments.focus and arguments.focus.changed
+            return _skipped(vm, function, frozenset(variables if changed else ()), variables, arguments, why)
         aim = _aim(vm, function, definition, variables, arguments)
         if not vm.quiet and (result := _without_entering(vm, function, definition, aim, variables, arguments)):
             return result
+        if vm.quiet and not aim.changed and relevance.is_a_search(vm, definition, variables, arguments):
+            return unseen_result(function, arguments)
         is_asked = not arguments.focus or arguments.focus.is_due or is_constructor(definition)
-        if vm.quiet and _only_asks(vm, definition, variables, arguments.focus):
+        if vm.quiet and relevance.only_asks(vm, definition, variables, arguments.focus):
             return _reply(vm, function, definition, arguments)
-        if vm.quiet and not is_asked and not _may_show_something(vm, definition, aim, arguments):
-            return _skipped(vm, function, aim, variables, arguments)
+        if vm.quiet and not is_asked and not relevance.may_show_something(vm, definition, aim, arguments):
+            return _skipped(vm, function, aim.changed, variables, arguments, "is too large to follow")
         if not function.decorated and (wrapper := _decorated(vm, function, definition, node)):
             return vm.call(wrapper, replace(arguments, focus=None))
     context = vm.context.calling(Invocation(site, definition))
@@ -155,7 +149,7 @@ def _deferred_change(vm: "Interpreter", function: Closure, arguments: Arguments)
     ]
 
     def make(given: Arguments) -> Value:
-        if _may_set_something(vm, definition, fields, given):
+        if relevance.may_set_something(vm, definition, fields, given):
             return invoke(vm, function, given)
         for field in (each.partition(".")[2] for each in fields if each.count(".") == 1 and not receiver.unknown):
             instances.leave_to_methods(vm, receiver, field, given.site)
@@ -222,7 +216,11 @@ def _aim(vm: "Interpreter", function: Closure, definition: Statement, variables:
     if not vm.quiet and definition in vm.through:
         aim = aim._replace(is_root=True, leads=vm.through[definition].leads)
     is_sent = any(vm.sending.reaches(definition, name) == "request" for name in sorted(carried))
-    if is_sent and len(body.statements) > _FEW_STATEMENTS and not vm.sending.returns_prompt(definition, carried):
+    if (
+        is_sent
+        and len(body.statements) > relevance.FEW_STATEMENTS
+        and not vm.sending.returns_prompt(definition, carried)
+    ):
         return aim._replace(result=False)  # how it reads the reply is of no interest
     return aim
 
@@ -238,7 +236,7 @@ def _without_entering(
     reach = reach or ("message" if aim.is_root else "")
     is_adapter = bool(reach) and (
         vm.sending.is_adapter(definition, aim.carried, not aim.is_root)
-        or _is_one_of_many(vm, definition, arguments.site)
+        or relevance.is_one_of_many(vm, definition, arguments.site)
     )
     if (
         is_adapter
@@ -255,12 +253,6 @@ def _without_entering(
     return vm.defer_call(definition.name, arguments, partial(invoke, vm, function))
 
 
-def _is_one_of_many(vm: "Interpreter", definition: Statement, call: Site) -> bool:
-    """Whether a call leads to any of several providers, of which this one sets no marker."""
-    callees = [each for found in vm.callees_at(call) for each in found.functions if not is_abstract(each)]
-    return len(callees) > 2 and definition in callees and not any(map(module_of(definition).spells, MARKERS))
-
-
 def _reply(vm: "Interpreter", function: Closure, definition: Statement, arguments: Arguments) -> Unknown:
     """The result of a function that leads to a request. Only a wrapper's is sure to be the model's reply."""
     if vm.sending.sends_itself(definition) or suggests("asking", definition.name):
@@ -268,67 +260,12 @@ def _reply(vm: "Interpreter", function: Closure, definition: Statement, argument
     return unseen_result(function, arguments)
 
 
-def _is_remote(vm: "Interpreter", definition: Statement, arguments: Arguments) -> bool:
-    """Whether a call is deep in a look-up, or made over and over, and has nothing that a verdict could rest on."""
-    vm.calls_made[definition] += 1
-    if vm.nesting <= _NEAR and vm.calls_made[definition] <= _FEW_TIMES:
-        return False
-    builds = within(vm.sending.sinks.seeds(module_of(definition)), definition.start, definition.end)
-    if builds or given_what(vm, arguments.values()):
-        return False
-    is_plain = vm.results.is_small(definition, Aim(result=True), _FEW_STATEMENTS)
-    return not vm.results.holds(definition) & (NOTABLE if is_plain else Holds.PROSE | Holds.MARKER)
-
-
-def _only_asks(vm: "Interpreter", definition: Statement, variables: Variables, focus: Focus | None) -> bool:
-    """Whether a function sends what it is given to a model, and gives none of it back."""
-    if is_constructor(definition) or definition in vm.through:
-        return False
-    passed = (name for name, value in variables.items() if name != "self" and not isinstance(vm.peek(value), Const))
-    sent = [name for name in passed if vm.sending.reaches(definition, name) == "request"]
-    if not sent or not vm.results.is_small(definition, Aim(result=True), LARGE):
-        return bool(sent)
-    kept = [name for name in sent if vm.sending.returns_prompt(definition, frozenset([name]))]
-    changed = [name for name in sent if focus and focus.changed and vm.effects.mutates(definition, name)]
-    return kept != sent and not any(conversations.is_history(vm, variables[name]) for name in kept + changed)
-
-
-def _may_show_something(vm: "Interpreter", definition: Statement, aim: Aim, arguments: Arguments) -> bool:
-    """False for much code that is judged on its own, or that only turns unknown data into other unknown data."""
-    if vm.results.is_small(definition, aim) or definition in vm.through:
-        return True
-    if not vm.results.is_small(definition, aim, LARGE) and within(
-        vm.sending.sinks.seeds(module_of(definition)), definition.start, definition.end
-    ):
-        return False
-    given, body = given_what(vm, arguments.values()), vm.effects.body_of(definition)
-    if given and any(name in body.writers for variable in aim.changed for name in body.aliases(variable)):
-        return True
-    wanted = (
-        NOTABLE
-        | (Holds.CUT if "history" in given else Holds.NOTHING)
-        | (Holds.FILLING if "text" in given else Holds.NOTHING)
-    )
-    return bool(vm.results.holds(definition) & wanted) or (
-        suggests("prompt", definition.name) and vm.results.is_small(definition, aim, LARGE)
-    )
-
-
-def _may_set_something(vm: "Interpreter", method: Statement, fields: list[str], arguments: Arguments) -> bool:
-    aim = Aim(changed=frozenset(".".join(field.split(".")[:2]) for field in fields))
-    if vm.results.is_small(method, aim):
-        return True
-    stores_argument = any(field in vm.effects.body_of(method).writers for field in fields) and given_what(
-        vm, arguments.values()
-    )
-    is_telling = stores_argument or any(vm.results.sets_notably(method, field) for field in fields)
-    return bool(is_telling) and vm.results.is_small(method, aim, LARGE)
-
-
-def _skipped(vm: "Interpreter", function: Closure, aim: Aim, variables: Variables, arguments: Arguments) -> Value:
+def _skipped(
+    vm: "Interpreter", function: Closure, changed: frozenset[str], variables: Variables, arguments: Arguments, why: str
+) -> Value:
     """What comes of a call that is not followed. It loses precision, and no text."""
-    result = unseen_result(function, arguments, f"`{function.definition.name}` is too large to follow")
-    for target in (vm.peek(variables.get(name, NONE)) for name in sorted(aim.changed)):
+    result = unseen_result(function, arguments, f"`{function.definition.name}` {why}")
+    for target in (vm.peek(variables.get(name, NONE)) for name in sorted(changed)):
         if isinstance(target, Items) and not target.items:
             containers.add(vm, target, [Item(result, spread=True)])  # a list that it may fill is unknown, not empty
     lists = (each for each in map(vm.peek, arguments.values()) if isinstance(each, Items))
@@ -338,29 +275,6 @@ def _skipped(vm: "Interpreter", function: Closure, aim: Aim, variables: Variable
     if messages and classes.declared_type(result)[:1] in ([], ["list"], ["sequence"], ["iterable"]):
         return containers.copy(vm, messages, arguments.site)
     return result
-
-
-def given_what(vm: "Interpreter", values: Iterable[Value]) -> set[str]:
-    """Whether some values hold a "history", known "text" or a changing "value", as far as is known without work."""
-    found = set()
-    for leaf, _ in (each for given in values for each in leaves(vm, given, lambda _: False)):
-        if isinstance(leaf, Const) and (size(leaf) >= _LABEL or leaf.value in _ROLES):
-            found.add("history" if leaf.value in _ROLES else "text")
-        elif isinstance(leaf, Deferred | Unknown) and conversations.is_history(vm, leaf):
-            found.add("history")
-        elif isinstance(leaf, Deferred):
-            functions = (each for callees in vm.callees_at(leaf.site) for each in callees.functions[:1])
-            is_constant = leaf.name.isupper() and isinstance(leaf.site, ir.Name)
-            found.update(
-                ["text"]
-                if is_constant
-                or suggests("prompt", leaf.alias or leaf.name)
-                or any(map(vm.results.is_notable, functions))
-                else []
-            )
-        elif isinstance(leaf, Loop) or (isinstance(leaf, Unknown) and leaf.path.startswith(("datetime", "uuid"))):
-            found.add("value")
-    return found
 
 
 def is_sender(vm: "Interpreter", value: Value) -> bool:

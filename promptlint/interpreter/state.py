@@ -15,7 +15,17 @@ from promptlint.index.outline import Statement
 from promptlint.index.results import LARGE, Holds, Results
 from promptlint.index.sending import within
 from promptlint.index.slicing import Aim, Slicer
-from promptlint.interpreter import attributes, calls, containers, entry, expressions, functions, statements, windows
+from promptlint.interpreter import (
+    attributes,
+    calls,
+    containers,
+    entry,
+    expressions,
+    functions,
+    relevance,
+    statements,
+    windows,
+)
 from promptlint.interpreter.logic import MAX_ALTERNATIVES, choose, decided
 from promptlint.interpreter.scopes import Frame, Namespace
 from promptlint.interpreter.values import (
@@ -41,7 +51,7 @@ from promptlint.interpreter.values import (
     Unknown,
     Value,
 )
-from promptlint.prompt import Kind, Lifetime
+from promptlint.prompt import MARKERS, Kind, Lifetime
 from promptlint.prompt.request import REPLY
 from promptlint.source import ir
 from promptlint.source.site import Site
@@ -156,7 +166,7 @@ class Interpreter:
         if not isinstance(value := self.peek(value), Deferred) or not (value.inputs or value.is_call):
             return True
         is_named = value.name.isupper() or suggests("prompt", value.alias or value.name)
-        is_given = is_named or bool(functions.given_what(self, value.inputs))
+        is_given = is_named or bool(relevance.given_what(self, value.inputs))
         callees = [each for found in self.callees_at(value.site) for each in found.functions[:1]]
         if not value.is_call or not callees:
             owners = [each for each in map(self.peek, value.inputs) if type(each) is Deferred][:1]
@@ -329,13 +339,23 @@ class Interpreter:
         effect = self.defer("", site, lambda: self.each(value, lambda one: (work(one), NONE)[1]))
         if type(value) is Deferred and (value.is_call or not self.frame.plan):
             # A part of an object, such as `env.filters`, changes when the object is worked out.
-            while not value.is_call and value.inputs and type(whole := self.peek(value.inputs[0])) is Deferred:
-                value = whole
-            value.effects.append(effect)
+            holder = value
+            while not holder.is_call and holder.inputs and type(whole := self.peek(holder.inputs[0])) is Deferred:
+                holder = whole
+            holder.effects.append(effect)
         else:
             effect.run()
 
     def note_store(self, target: Value, key: Hashable, value: Value, site: Site) -> None:
+        if isinstance(target, Unknown) and key == "content" and isinstance(blocks := self.peek(value), Items):
+            for block in (each for item in blocks.items if isinstance(each := self.peek(item.value), Table)):
+                for marker in (each for each in MARKERS if each in block.entries):
+                    self.note_store(
+                        Unknown("", site, (target,), owner=target),
+                        marker,
+                        block.entries[marker],
+                        block.sites.get(marker, site),
+                    )
         is_marker = isinstance(key, str) and "cache" in key and isinstance(target, Unknown)
         if is_marker or (self.context.loops and windows.counts_from_the_end(self, site)):
             self.stores.append(Store(target, key, value, self.context, site))

@@ -6,10 +6,10 @@ from msgspec.structs import replace
 
 from promptlint.index.module import Module
 from promptlint.interpreter import containers
+from promptlint.interpreter.state import Store
 from promptlint.interpreter.text import literal
 from promptlint.interpreter.values import MISSING, Choice, Const, Guard, Instance, Items, Loop, Table, Unknown, Value
 from promptlint.lifetimes.analysis import LifetimeAnalysis
-from promptlint.lifetimes.evidence import NOTHING
 from promptlint.prompt import Marker, Step
 from promptlint.prompt.request import Place
 from promptlint.requests.client import Sending
@@ -74,9 +74,11 @@ def _on_each_item(analysis: LifetimeAnalysis, mark: Mark) -> bool:
     return False
 
 
-def _sorts_by_type(guard: Guard) -> bool:
+def _sorts_by_type(guard: Guard, *fields: str) -> bool:
     subject = guard.cond.subject
-    return any(getattr(each, "name", "") == "type" for each in (subject, *getattr(subject, "inputs", ())))
+    return any(
+        getattr(each, "name", "") in (fields or ("type",)) for each in (subject, *getattr(subject, "inputs", ()))
+    )
 
 
 def _piles_up(scenario: Scenario, mark: Mark) -> bool | None:
@@ -131,14 +133,7 @@ def set_in_place(analysis: LifetimeAnalysis) -> tuple[Marker, ...]:
     for store in analysis.vm.stores:
         for dialect in DIALECTS:
             if store.key == dialect and isinstance(store.target, Unknown) and store.value is not MISSING:
-                loop = store.context.entry
-                over = analysis.of(loop.over) if isinstance(loop, Loop) and loop.over else NOTHING
-                on_all = (
-                    bool(over.histories)
-                    and not over.windows
-                    and not over.loops
-                    and not isinstance(getattr(loop, "site", None), ir.Subscript)
-                )
+                on_all = _is_on_every_turn(analysis, store)
                 trace = (Step(store.site.span, "the marker is set here"),)
                 marker = Marker(dialect, store.site.span, "?", on_all, on_all, not on_all, trace=trace)
                 if _is_a_message(analysis, store.target):
@@ -146,6 +141,20 @@ def set_in_place(analysis: LifetimeAnalysis) -> tuple[Marker, ...]:
                     marker = replace(marker, place="message", certain=on_all or is_always_set)
                 return (marker,)
     return ()
+
+
+def _is_on_every_turn(analysis: LifetimeAnalysis, store: Store) -> bool:
+    """Whether a loop over a whole history marks each message, or each one of a role."""
+    entries, target = store.context.since(analysis.context), analysis.of(store.target)
+    loop = next((each for each in entries if isinstance(each, Loop) and each.over and not each.sends), None)
+    if loop is None or loop.over is None or loop not in target.loops | target.counted:
+        return False
+    over, inside = analysis.of(loop.over), entries[entries.index(loop) :]
+    is_cut = over.windows or over.aged or getattr(loop.over, "operator", "") in ("[:n]", "[n:]")
+    if is_cut or not over.histories or over.loops or any(isinstance(each, Loop) and each.breaks for each in inside):
+        return False
+    tests = (each for each in inside if isinstance(each, Guard))
+    return all(_sorts_by_type(each, "role", "type") for each in tests)
 
 
 def _is_a_message(analysis: LifetimeAnalysis, target: Unknown) -> bool:

@@ -293,10 +293,11 @@ class Scenario:
             return []
         for given in call.arguments.values()[:2]:
             known = self.vm.resolve(given) if self.vm.may_be_a_prompt(given) and not stops else self.vm.peek(given)
-            if is_text(known) and size(known) >= _NOTABLE_TEXT and not stops:
+            pieces = self.pieces(known, site) if is_text(known) and not stops else []
+            if sum(size(each) for each in pieces if isinstance(each, Const)) >= _NOTABLE_TEXT:
                 return [
                     Possible(each.value, each.site) if isinstance(each, Const) else each._replace(through=call.name)
-                    for each in self.pieces(known, site, stops)
+                    for each in pieces
                 ]
             if call.path and isinstance(rows := self.vm.resolve(given), Items):  # a library's formatter
                 loops = (each for each, _ in leaves(self.vm, rows) if isinstance(each, Loop))
