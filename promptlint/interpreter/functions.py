@@ -19,6 +19,7 @@ from promptlint.interpreter.scopes import Frame, Variables
 from promptlint.interpreter.values import (
     MISSING,
     NONE,
+    RENDERED,
     Arguments,
     Choice,
     Closure,
@@ -230,7 +231,8 @@ def _without_entering(
 ) -> Value | None:
     """The result of a call that is given a prompt, unless its code has to be run to see what becomes of that."""
     is_nested = function.frame.function is not None
-    if is_nested or any(is_sender(vm, variables[name]) for name in sorted(aim.carried & variables.keys())):
+    carried = [vm.peek(variables[name]) for name in sorted(aim.carried & variables.keys())]
+    if is_nested or any(is_sender(vm, each) or getattr(each, "path", "") == RENDERED for each in carried):
         return None
     reach = max((vm.sending.reaches(definition, name) for name in sorted(aim.carried)), default="")
     reach = reach or ("message" if aim.is_root else "")

@@ -183,6 +183,9 @@ class Provenance(Struct, eq=False):
     proven: bool = True
 
 
+RENDERED = "rendered"  # as a path: a conversation that a chat template has turned into text
+
+
 class Unknown(Value):
     """A value that the source does not spell out, with what is known about it."""
 

@@ -61,13 +61,18 @@ class LifetimeAnalysis:
         declared: Mapping[str, Lifetime],
         varying: frozenset[Unknown] = frozenset(),
         sending: Loop | None = None,
+        keys: frozenset[Unknown] = frozenset(),
     ) -> None:
-        """`varying` is known to be new in each request. What the `sending` loop leaves unchanged is not."""
+        """`varying` is known to be new in each request. What the `sending` loop leaves unchanged is not.
+
+        `keys` are the parameters by which what varies is looked up.
+        """
         self.vm = vm
         self.context = vm.context
         self.declared = declared
         self.varying = varying
         self.sending = sending
+        self.keys = keys
         self._known: dict[Value, Evidence] = {}
         self._depth = 0
 
@@ -125,6 +130,8 @@ class LifetimeAnalysis:
             found = self._by_name(value, found)
         if value in self.varying and (found.lifetime is Lifetime.UNKNOWN or found.grade is not Grade.SHOWN):
             found = replace(self._as_question(value, found), grade=Grade.SHOWN)
+        elif value in self.keys and (found.lifetime, found.kind) == (Lifetime.UNKNOWN, Kind.UNKNOWN):
+            found = replace(found, lifetime=Lifetime.SESSION, kind=Kind.DATA, grade=Grade.SUGGESTED)
         if value.window or value.why:
             found = replace(found, windows=(*found.windows, *filter(None, [value.window])), why=value.why or found.why)
         return replace(found, lifetime=value.cap, candidates=frozenset()) if value.cap < found.lifetime else found

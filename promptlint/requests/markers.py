@@ -153,8 +153,9 @@ def _is_on_every_turn(analysis: LifetimeAnalysis, store: Store) -> bool:
     is_cut = over.windows or over.aged or getattr(loop.over, "operator", "") in ("[:n]", "[n:]")
     if is_cut or not over.histories or over.loops or any(isinstance(each, Loop) and each.breaks for each in inside):
         return False
-    tests = (each for each in inside if isinstance(each, Guard))
-    return all(_sorts_by_type(each, "role", "type") for each in tests)
+    tests = ((each, analysis.of(each.cond.subject)) for each in inside if isinstance(each, Guard))
+    picking = (each for each, found in tests if found.loops or found.counted or found.aged)
+    return all(_sorts_by_type(each, "role", "type", "content") for each in picking)
 
 
 def _is_a_message(analysis: LifetimeAnalysis, target: Unknown) -> bool:

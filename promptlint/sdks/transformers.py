@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from promptlint.interpreter.logic import truth
-from promptlint.interpreter.values import Arguments, Choice, Items, Unknown, Value
+from promptlint.interpreter.values import RENDERED, Arguments, Choice, Items, Unknown, Value
 from promptlint.requests.client import Call, Client, Sending, Trigger
 from promptlint.source import ir
 
@@ -42,7 +42,12 @@ def _on_call(call: Call) -> Value | None:
         call.send(sending)
         if _is_off(call, "tokenize"):
             return Rendered(
-                "prompt", arguments.site, arguments.values(), arguments=Arguments(arguments.site), sending=sending
+                "prompt",
+                arguments.site,
+                arguments.values(),
+                path=RENDERED,
+                arguments=Arguments(arguments.site),
+                sending=sending,
             )
         return Unknown("token_ids", arguments.site, arguments.values())
     written = ir.dotted(callee.site) if isinstance(callee.site, ir.Expr) else ""
