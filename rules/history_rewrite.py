@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from promptlint.caching.witness import Witness
+from promptlint.caching.witness import LARGE_WINDOW, Witness
 from promptlint.prompt import Grade, Step
 from promptlint.rule import Fault, rule
 
@@ -25,6 +25,7 @@ def check(witness: Witness) -> Iterator[Fault]:
         what, advice = _REWRITES[rewrite.kind]
         loss = witness.loss(switched="history")
         is_backed = sum(doubt.grade for doubt in loss.doubts) <= Grade.SUGGESTED
+        is_backed &= (rewrite.keeps or 0) < LARGE_WINDOW
         own = [] if any(step.span == rewrite.span for step in rewrite.trace) else [Step(rewrite.span, what)]
         yield Fault(
             witness,

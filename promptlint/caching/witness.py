@@ -19,7 +19,6 @@ from promptlint.caching.witness_samples import Sampler, history_tokens, horizon_
 from promptlint.config import Config
 from promptlint.hints import names_a_system_prompt
 from promptlint.prompt import Block, Grade, Hole, Kind, Lifetime, Marker, Part, Request, Rewrite, Severity, Text, Tokens
-from promptlint.prompt.request import REPLY
 
 WORTHWHILE_TOKENS = 256
 WORTHWHILE_SHARE = 0.1
@@ -27,6 +26,7 @@ FEWEST_BYTES_PER_TOKEN = 2.5
 MOST_BYTES_PER_TOKEN = 7
 _HISTORY_FOLLOWS = "a conversation's history is taken to follow, though none is seen"
 SMALL_WINDOW = 8  # messages
+LARGE_WINDOW = 100  # a cap that few conversations reach
 
 
 class Doubt(NamedTuple):
@@ -198,14 +198,12 @@ class Witness:
         counted = static - unmeasured * (slot.size_after // INSTRUCTIONS_SIZE)
         in_all = self.repaired(horizon_of(slot.hole)).shared - unmeasured * (self.layout.size // INSTRUCTIONS_SIZE)
         in_all -= history_tokens(self.contract) * strands_history
+        if self.request.assumed and not self.request.library and counted < self.contract.minimum:
+            yield from self._about_a_fragment(slot)
         if counted >= WORTHWHILE_TOKENS and self.encoder.range(in_all)[0] >= self.contract.lowest_minimum:
             return
         if history and strands_history:
             yield from [Doubt(history.grade, _HISTORY_FOLLOWS)] if history.grade else []
-            if (
-                slot.hole.origin.description == REPLY and self.request.assumed
-            ):  # mostly a summary or a plan, which is kept
-                yield Doubt(Grade.ASSUMED, "the reply is taken to be asked for again on each turn")
         elif self.layout.size >= INSTRUCTIONS_SIZE:
             # Data is mostly put after the long text on purpose, and what closes a prompt is mostly one sentence.
             later = (each.hole.name for each in self.layout.slots if each.position > slot.position)
@@ -216,7 +214,14 @@ class Witness:
                 "instructions that can't be seen are taken to be long",
             )
         elif counted < WORTHWHILE_TOKENS:
-            yield Doubt(Grade.SUGGESTED, "the little text after it is taken to lift the prefix over the minimum")
+            yield Doubt(Grade.ASSUMED, "the little text after it is taken to lift the prefix over the minimum")
+
+    def _about_a_fragment(self, slot: Slot) -> Iterator[Doubt]:
+        """Away from its request, a message may be a summary that is kept, or be about to go to the end."""
+        if slot.hole.origin.kind is Kind.DATA:
+            yield Doubt(Grade.ASSUMED, "this data is taken to be put in anew for each request")
+        elif slot.block.section == "messages":
+            yield Doubt(Grade.ASSUMED, "this message is taken to be written anew for each request")
 
     def severity(self, loss: Loss, *, proven: bool = True) -> Severity:
         """A warning needs a loss that is large, that repeats, and that the source shows."""

@@ -52,7 +52,6 @@ from promptlint.interpreter.values import (
     Value,
 )
 from promptlint.prompt import MARKERS, Kind, Lifetime
-from promptlint.prompt.request import REPLY
 from promptlint.source import ir
 from promptlint.source.site import Site
 
@@ -381,7 +380,7 @@ class Interpreter:
         return context
 
     def reply(self, site: Site) -> Unknown:
-        reply = self.made(Kind.DATA, Lifetime.REQUEST, REPLY, site)
+        reply = self.made(Kind.DATA, Lifetime.REQUEST, "the model's reply", site)
         reply.path = "reply"
         return reply
 

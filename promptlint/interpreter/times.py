@@ -11,6 +11,7 @@ _COARSE_MEMBERS = frozenset(
     {"date", "year", "month", "day", "hour", "weekday", "isoweekday", "isocalendar", "toordinal"}
 )
 _COARSE_MEMBERS |= {"tm_year", "tm_mon", "tm_mday", "tm_hour", "tm_wday", "tm_yday", "to_date_string", "day_name"}
+_COARSE_MEMBERS |= {"days"}  # of the time since something
 _ZONE_MEMBERS = frozenset({"tzinfo", "tzname", "utcoffset", "dst", "tm_zone", "tm_isdst", "tm_gmtoff"})
 EPOCH_SECONDS = "builtins.float()"  # the path of such a reading
 _HOUR = 3600

@@ -20,7 +20,6 @@ Fate = Literal["dropped", "raises", "rejected", "ignored"]
 ModelSource = Literal["code", "default", "config", "unseen"]  # "default": of a setting that may be another model
 
 SCHEMAS = ("response_format", "text_format", "text.format")  # the parameters that take an output format
-REPLY = "the model's reply"
 UNSEEN_MODEL = "its model can't be seen; set `model` in the config"
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+from msgspec.structs import replace
+
 from promptlint.hints import Meaning, meaning, suggests
 from promptlint.index.module import Module
 from promptlint.interpreter import windows
@@ -185,7 +187,7 @@ def _hole(
         )
     assert isinstance(value, Unknown)
     found = analysis.of(value)
-    if gap.selects and found.lifetime is not Lifetime.REQUEST:
+    if gap.selects and (found.lifetime is not Lifetime.REQUEST or found.kind is Kind.UUID):
         return None
     if (
         windows.is_length(value)
@@ -201,6 +203,13 @@ def _hole(
         found = found.at_most(Lifetime.SESSION)
     if (found.lifetime, found.kind) == (Lifetime.UNKNOWN, Kind.UNKNOWN) and gap.stops and not found.histories:
         found = _from_a_store(analysis, value, gap.stops[0].site) or found
+    if (
+        found.kind.is_generated
+        and not gap.stops
+        and role != "tools"
+        and value.site.file is not (found.source or value).site.file
+    ):
+        found = replace(found, proven=False)  # a whole message that unseen code made, with a time or an id to hand
     source, kind = found.source or value, found.kind
     if kind is Kind.UNKNOWN and found.lifetime >= Lifetime.SESSION:
         kind = Kind.DATA

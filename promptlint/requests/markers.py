@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from promptlint.index.module import Module
 from promptlint.interpreter import containers
+from promptlint.interpreter.conversations import is_history
 from promptlint.interpreter.state import Store
 from promptlint.interpreter.text import literal
 from promptlint.interpreter.values import MISSING, Choice, Const, Guard, Instance, Items, Loop, Table, Unknown, Value
@@ -95,7 +96,9 @@ def _piles_up(scenario: Scenario, mark: Mark) -> bool | None:
             if any(_clears_markers(namespace.module) for namespace in vm.namespaces.values()):
                 return False
             provenance = getattr(current[start].value, "provenance", None)
-            return True if provenance and provenance.cause == "earlier" else None
+            if provenance and provenance.cause == "earlier":
+                return True
+            return None if is_history(vm, current[start].value) else False
     return False
 
 
