@@ -345,3 +345,10 @@ def test_diff_prints_a_patch_that_applies_and_writes_nothing(project, path, sour
     assert "sorted(SKILLS)" in done.stdout and "\x1b" not in done.stdout and "##[" not in done.stdout
     subprocess.run(["git", "apply"], input=done.stdout.encode(), cwd=project / cwd, check=True, capture_output=True)
     assert (project / path).read_bytes() == source.replace(b"(SKILLS)", b"(sorted(SKILLS))")
+
+
+def test_a_check_of_much_code_promises_no_fix_that_it_has_not_tried(project):
+    project.write({"app.py": FROM_A_SET + "# padding\n" * 31_000})
+    assert [finding["fixable"] for finding in project.report()["findings"]] == [False]
+    project.run("check", "--fix")
+    assert "sorted(SKILLS)" in (project / "app.py").read_text("utf-8")

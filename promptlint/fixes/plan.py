@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from promptlint.fixes.rewrite import Rewrites
 
 Key = tuple[str, str, str, str]  # a finding without its line, which a fix moves
+_QUICK_TRIAL = 300_000  # bytes of Python
 
 
 @dataclass
@@ -59,8 +60,13 @@ class Fixes:
             write_atomically(self.files.root / path, content)
 
 
-def plan_fixes(files: ProjectFiles, config: Config, result: Result, *, use_cache: bool = True) -> Fixes:
-    """Fix until nothing more can be fixed, so that a second run changes nothing."""
+def plan_fixes(
+    files: ProjectFiles, config: Config, result: Result, *, use_cache: bool = True, only_counts: bool = False
+) -> Fixes:
+    """Fix until nothing more can be fixed, so that a second run changes nothing.
+
+    Each trial is a run of its own. So a run that `only_counts` makes none on much code, and promises nothing there.
+    """
     fixes, gone = Fixes(files, result), Counter[Key]()
     wanted = [finding for finding in result.findings if finding.repair]
     rewrites = _rewrites(files, wanted, files.overlay)
@@ -69,6 +75,8 @@ def plan_fixes(files: ProjectFiles, config: Config, result: Result, *, use_cache
         strict = _with_every_rule(config)
         keys = set(map(_key, wanted))
         for trial in _trials(files, result, first_round):
+            if only_counts and _is_much(trial):
+                return Fixes(files, without_repairs(result))
 
             def relint(overlay: dict[str, bytes], trial: ProjectFiles = trial) -> Result:
                 return lint(trial.with_overlay(overlay), strict, use_cache=use_cache)
@@ -110,6 +118,11 @@ def _trials(files: ProjectFiles, result: Result, repairs: list[Repair]) -> Itera
     packages = (path for path in files.python if path.endswith("__init__.py"))
     yield everything.only([*near, *packages, *files.others])
     yield everything
+
+
+def _is_much(files: ProjectFiles) -> bool:
+    modules = (files.root / path for path in files.python if not path.endswith("__init__.py") and not files.skips(path))
+    return sum(each.stat().st_size for each in modules if each.is_file()) > _QUICK_TRIAL
 
 
 def _fix_some(
