@@ -5,8 +5,6 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 import libcst as cst
-import tree_sitter
-import tree_sitter_python
 from libcst.metadata import (
     BaseAssignment,
     MetadataWrapper,
@@ -16,6 +14,7 @@ from libcst.metadata import (
     ScopeProvider,
 )
 
+from promptlint.index import outline
 from promptlint.prompt import Span
 
 Edits = dict[cst.CSTNode, Callable[[Any], Any]]  # each node's replacement, given the node with its children's edits
@@ -87,8 +86,7 @@ def parse(path: str, content: bytes) -> Tree | None:
 
 
 def _is_shallow(content: bytes) -> bool:
-    parser = tree_sitter.Parser(tree_sitter.Language(tree_sitter_python.language()))
-    todo = [(parser.parse(content).root_node, 0)]
+    todo = [(outline.parse(content.decode("latin-1")), 0)]
     while todo:
         node, depth = todo.pop()
         is_chain = node.type in ("concatenated_string", "if_statement", "ERROR")  # libcst nests these

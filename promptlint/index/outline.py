@@ -6,6 +6,7 @@ first needed.
 
 import codecs
 import io
+import re
 import tokenize
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -24,6 +25,8 @@ _COMPOUND = frozenset({"if", "for", "while", "try", "with", "match", "case", "de
 _KEYWORDS = {"function_definition": "def", "class_definition": "class", "case_clause": "case"}
 _KEYWORDS |= {"import_from_statement": "import", "future_import_statement": "pass", "delete_statement": "del"}
 _KEYWORDS |= {"expression_statement": "", "print_statement": "", "type_alias_statement": "pass"}
+_COMMENT_BLOCK = re.compile(r"^[ \t]*#.*\n(?:[ \t]*(?:#.*)?\n)*", re.M)
+_MANY_COMMENTS = 300  # lines
 
 # One byte for each character, so that the tree's offsets are the text's.
 codecs.register_error("letters", lambda error: ("_" * (error.end - error.start), error.end))
@@ -61,10 +64,17 @@ def _parser() -> Parser:
 
 
 def parse(text: str) -> Node:
+    # The grammar looks past all later comment lines from each one, which takes minutes for a long block of them.
+    if text.count("#") >= _MANY_COMMENTS:
+        text = _COMMENT_BLOCK.sub(lambda found: _blanked(found[0]), text)
     tree = _parser().parse(text.encode("ascii", "letters"))
     if tree.root_node.has_error:
         tree = _parser().parse(_simplified(text).encode("ascii", "letters"))
     return tree.root_node
+
+
+def _blanked(comments: str) -> str:
+    return " " * (len(comments) - 1) + "\n" if comments.count("\n") >= _MANY_COMMENTS else comments
 
 
 def _simplified(text: str) -> str:

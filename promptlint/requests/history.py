@@ -6,7 +6,19 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from promptlint.interpreter import windows
-from promptlint.interpreter.values import Choice, Concat, Context, Entry, Guard, Item, Loop, Unknown, Value, constant
+from promptlint.interpreter.values import (
+    MISSING,
+    Choice,
+    Concat,
+    Context,
+    Entry,
+    Guard,
+    Item,
+    Loop,
+    Unknown,
+    Value,
+    constant,
+)
 from promptlint.lifetimes.analysis import LifetimeAnalysis
 from promptlint.lifetimes.evidence import Evidence, combine
 from promptlint.prompt import MARKERS, Block, Grade, Hole, Kind, Lifetime, Part, Rewrite, Step
@@ -145,7 +157,7 @@ def _stamp(analysis: LifetimeAnalysis, item: Item) -> Site | None:
 
 def _edits_in_place(analysis: LifetimeAnalysis) -> Iterator[Rewrite]:
     for store in analysis.vm.stores:
-        index = [store.key] if isinstance(store.key, Unknown) else []
+        index = [store.key] if isinstance(store.key, Unknown) and store.value is not MISSING else []
         if (index or store.key in _CONTENT) and analysis.of(store.target).histories:
             found = _evidence(
                 analysis, [*store.context.since(analysis.context)[-_MAX_CONDITIONS:], store.target, *index]
