@@ -102,6 +102,10 @@ class Sending:
     def sends_itself(self, function: Statement) -> bool:
         return bool(within(self.sinks.sends_at(module_of(function)), function.start, function.end))
 
+    def builds_itself(self, function: Statement) -> bool:
+        """Whether a function's own code builds or sends a prompt."""
+        return bool(within(self.sinks.seeds(module_of(function)), function.start, function.end))
+
     def sends(self, call: Read, keys: Iterable[Key]) -> bool:
         """Whether a call is an SDK's, or its callee is seen to send these arguments."""
         return self._is_sdk_call(call) or any(

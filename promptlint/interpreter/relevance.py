@@ -8,7 +8,6 @@ from promptlint.index.graph import is_abstract, is_constructor
 from promptlint.index.module import module_of
 from promptlint.index.outline import Statement
 from promptlint.index.results import LARGE, NOTABLE, Holds
-from promptlint.index.sending import within
 from promptlint.index.slicing import Aim, Focus
 from promptlint.interpreter import conversations
 from promptlint.interpreter.logic import size
@@ -51,7 +50,7 @@ def is_a_search(vm: "Interpreter", definition: Statement, variables: Variables, 
     ]
     if not asked or is_constructor(definition) or vm.results.is_small(definition, Aim(result=True), 2 * FEW_STATEMENTS):
         return False
-    builds = within(vm.sending.sinks.seeds(module_of(definition)), definition.start, definition.end)
+    builds = vm.sending.builds_itself(definition)
     holds_more = vm.results.holds(definition) & (Holds.TEXT | Holds.MARKER)
     return not (builds or holds_more or given_what(vm, arguments.values()))
 
@@ -61,7 +60,7 @@ def is_remote(vm: "Interpreter", definition: Statement, arguments: Arguments) ->
     vm.calls_made[definition] += 1
     if vm.nesting <= _NEAR and vm.calls_made[definition] <= _FEW_TIMES:
         return False
-    builds = within(vm.sending.sinks.seeds(module_of(definition)), definition.start, definition.end)
+    builds = vm.sending.builds_itself(definition)
     if builds or given_what(vm, arguments.values()):
         return False
     is_plain = vm.results.is_small(definition, Aim(result=True), FEW_STATEMENTS)
@@ -85,9 +84,7 @@ def may_show_something(vm: "Interpreter", definition: Statement, aim: Aim, argum
     """False for much code that is judged on its own, or that only turns unknown data into other unknown data."""
     if vm.results.is_small(definition, aim) or definition in vm.through:
         return True
-    if not vm.results.is_small(definition, aim, LARGE) and within(
-        vm.sending.sinks.seeds(module_of(definition)), definition.start, definition.end
-    ):
+    if not vm.results.is_small(definition, aim, LARGE) and vm.sending.builds_itself(definition):
         return False
     given, body = given_what(vm, arguments.values()), vm.effects.body_of(definition)
     if given and any(name in body.writers for variable in aim.changed for name in body.aliases(variable)):

@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol, TypeVar
 
 from promptlint.hints import suggests
 from promptlint.index.graph import Callees
-from promptlint.index.module import Module, module_of
+from promptlint.index.module import Module
 from promptlint.index.outline import Statement
 from promptlint.index.results import LARGE, Holds, Results
 from promptlint.index.sending import within
@@ -175,9 +175,9 @@ class Interpreter:
         if function.name == "__init__" or not self.results.is_small(function, aim, LARGE):
             return False
         holds = self.results.holds(function)
-        builds = within(self.sending.sinks.seeds(module_of(function)), function.start, function.end)
+        builds = self.sending.builds_itself(function)
         passes_on = self.results.is_small(function, aim) or Holds.FILLING in holds
-        return bool(builds) or (passes_on and (is_given or bool(holds & Holds.TEXT)))
+        return builds or (passes_on and (is_given or bool(holds & Holds.TEXT)))
 
     def reads_a_prompt(self, code: Site) -> bool:
         return bool(not self.quiet and self.frame.plan and within(self.frame.plan.prompts, code.start, code.end))
