@@ -1,5 +1,7 @@
 """The `promptlint` command. Each subcommand is the click command of the same name in its own module."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -41,6 +43,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    gc.set_threshold(200_000)  # a run makes millions of objects, and few that only a sweep can free
+    atexit.register(gc.freeze)
     try:
         sys.exit(promptlint.main(prog_name="promptlint", standalone_mode=False))
     except click.Abort:

@@ -6,6 +6,7 @@ given, or it returns a prompt, the call graph leads on to its callers.
 
 import gc
 import sys
+from bisect import bisect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -15,6 +16,8 @@ from promptlint.driver.run import Run
 from promptlint.driver.store import Store
 from promptlint.prompt import FileError, Inventory, Request
 from promptlint.source.files import ProjectFiles
+
+_LENGTHS = (4_000, 12_000)  # characters
 
 
 def find_requests(
@@ -29,9 +32,14 @@ def find_requests(
         tasks = {root: Task(root) for root in run.starts()}
         outcomes: dict[Root, Outcome] = {}
         todo, senders = set(tasks), set[Root]()
+
+        def turn(root: Root) -> tuple[int, bool, bool]:
+            """A function is evaluated again for each new lead, so callees go first. Long ones are mostly callers."""
+            return bisect(_LENGTHS, root.size), root in outcomes, root not in senders
+
         while todo:
-            # Callees go before their callers, and new functions before those that have a new lead.
-            now = sorted((todo & senders) - outcomes.keys() or todo - outcomes.keys() or todo)
+            first = min(map(turn, todo))
+            now = sorted(root for root in todo if turn(root) == first)
             for task, outcome in run.evaluate([tasks[root] for root in now]):
                 outcomes[task.root] = outcome
                 senders.update(outcome.senders)

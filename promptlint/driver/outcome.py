@@ -20,6 +20,7 @@ class Root(NamedTuple):
 
     path: str
     start: int
+    size: int = 0  # characters
 
 
 class Lead(NamedTuple):

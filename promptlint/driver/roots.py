@@ -26,18 +26,17 @@ from promptlint.requests.client import all_clients
 from promptlint.requests.recorder import Recorder
 from promptlint.requests.triggers import Triggers
 from promptlint.requests.visibility import opaque
-from promptlint.source import ir
 from promptlint.source.site import Site
 
 _COSTLY = 120  # calls followed. Past that, a function is judged on its own and not again for each caller.
 
 
-def index_of(project: Project, triggers: Triggers) -> Slicer:
+def index_of(project: Project, triggers: Triggers) -> Results:
     packages = frozenset(package for client in all_clients() for package in client.packages)
-    return Slicer(Sending(Effects(CallGraph(Resolver(project, packages))), triggers))
+    return Results(Slicer(Sending(Effects(CallGraph(Resolver(project, packages))), triggers)))
 
 
-def evaluate(index: Slicer, config: Config, triggers: Triggers, task: Task) -> Outcome:
+def evaluate(index: Results, config: Config, triggers: Triggers, task: Task) -> Outcome:
     root, project = task.root, index.project
     if root.start == WHOLE_FILE:
         return starts.in_file(index.graph, triggers, root.path)
@@ -57,20 +56,20 @@ def evaluate(index: Slicer, config: Config, triggers: Triggers, task: Task) -> O
         if os.environ.get("PROMPTLINT_DEBUG"):
             raise
         lost = f"promptlint failed on this function ({type(error).__name__}), please report that"
-    found = {each.request: Found(each.request, tuple(map(_root_of, through))) for each, through in recorder.found}
+    found = {each.request: Found(each.request, tuple(map(starts.root_of, through))) for each, through in recorder.found}
     if lost:
         own = [at for at in triggers.sends_at(module) if starts.root_at(module, at) == root]
         for at in own or [max(root.start, 0)]:
             request = opaque(Site(module, at, at + 1), lost)
             if all(each.span.line != request.span.line for each in found):
                 found[request] = Found(request, ())
-    plan = index.plan(module, definition, aims[root])
+    plan = index.slicer.plan(module, definition, aims[root])
     return Outcome(
         tuple(found.values()),
         tuple(
             dict.fromkeys(_routes(vm.results, definition, recorder) if definition and len(vm.entered) < _COSTLY else ())
         ),
-        tuple(sorted({_root_of(each) for each in vm.entered})),
+        tuple(sorted({starts.root_of(each) for each in vm.entered})),
         tuple(end for end, focus in plan.calls.items() if focus.carried),
         tuple(sorted(project.syntax_errors)),
     )
@@ -96,10 +95,6 @@ def _render_alone(vm: Interpreter, path: str) -> None:
     assert document is not None
     whole = Site(document, 0, len(document.text))
     vm.watcher.built(vm, render_jinja(vm, Const(document.text, whole), Unknown("", whole), whole), Site(document, 0, 1))
-
-
-def _root_of(function: ir.Stmt) -> Root:
-    return Root(function.file.path, function.start)
 
 
 def _routes(results: Results, function: Statement, recorder: Recorder) -> Iterator[Route]:

@@ -19,7 +19,7 @@ from promptlint.prompt import MARKERS
 from promptlint.source.files import ProjectFiles, Unreadable
 
 if TYPE_CHECKING:
-    from promptlint.index.slicing import Slicer
+    from promptlint.index.results import Results
     from promptlint.requests.triggers import Triggers
 
 Evaluated = tuple[bytes, list[tuple[Question, Answer]]]
@@ -106,7 +106,7 @@ class Run:
         return Triggers(self._config)
 
     @cached_property
-    def _index(self) -> "Slicer":
+    def _index(self) -> "Results":
         from promptlint.driver.roots import index_of
 
         return index_of(self._project, self._triggers)

@@ -12,11 +12,16 @@ from promptlint.index.outline import Statement
 from promptlint.index.sending import within
 from promptlint.prompt import MARKERS
 from promptlint.requests.triggers import Triggers
+from promptlint.source.site import Site
+
+
+def root_of(function: Site) -> Root:
+    return Root(function.file.path, function.start, function.end - function.start)
 
 
 def root_at(module: Module, offset: int) -> Root:
     definition = module.outermost_function(offset)
-    return Root(module.path, definition.start if definition else TOP_LEVEL)
+    return root_of(definition) if definition else Root(module.path, TOP_LEVEL)
 
 
 def lead_to(reference: Reference, keys: tuple[str, ...] = ()) -> Lead:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from msgspec import Struct
 
-from promptlint.index.facts import Change, Key, Use
+from promptlint.index.facts import Change, Key, Use, is_scalar
 from promptlint.index.module import walk
 from promptlint.index.outline import Statement
 from promptlint.source import ir
@@ -39,7 +39,8 @@ class Read(Struct, eq=False, gc=False):
 
 
 class Body:
-    def __init__(self, block: Sequence[Statement], is_function: bool) -> None:
+    def __init__(self, block: Sequence[Statement], function: Statement | None) -> None:
+        self._parameters = function.parameters if function else ()
         self.statements = list(walk(block))
         self.reads: dict[Statement, list[Read]] = {}
         self.calls: list[Read] = []
@@ -47,7 +48,7 @@ class Body:
         self.writers: dict[str, list[tuple[Statement, Change]]] = defaultdict(list)
         self.outer: set[str] = set()  # declared global or nonlocal
         for statement in self.statements:
-            inside = list(walk([statement], nested=True)) if statement.name and is_function else [statement]
+            inside = list(walk([statement], nested=True)) if statement.name and function else [statement]
             reads = self.reads[statement] = [read for at in inside for read in _nested(statement, at)]
             for read in reads:
                 self.readers[read.use.variable].append(read)
@@ -83,6 +84,10 @@ class Body:
         for name in found:
             found += [each for each in self._aliases.get(name, ()) if each not in found]
         return found
+
+    def holds_a_scalar(self, name: str) -> bool:
+        is_declared = any(each.name == name and is_scalar(each.annotation) for each in self._parameters)
+        return is_declared and not self.nested_calls
 
     def binds(self, name: str) -> bool:
         return any(change.kind == "bind" for _, change in self.writers.get(name, ()))

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from promptlint import hints
 from promptlint.index.body import Body, Read
-from promptlint.index.facts import Change, Key
+from promptlint.index.facts import Change, Key, is_scalar
 from promptlint.index.graph import CallGraph, is_method, parameters_for
 from promptlint.index.module import Module, children, module_of, walk
 from promptlint.index.outline import Statement
@@ -43,7 +43,7 @@ class Effects:
 
     @remembered
     def body(self, module: Module, function: Statement | None) -> Body:
-        return Body(module.block(function), function is not None)
+        return Body(module.block(function), function)
 
     def body_of(self, function: Statement) -> Body:
         return self.body(module_of(function), function)
@@ -123,7 +123,7 @@ class Effects:
     @remembered
     def mutations(self, body: Body, variable: str) -> list[tuple[Read, Key]]:
         """The calls of a body that may change a variable, each with the key under which the callee knows it."""
-        return list(self._mutations(body, variable))
+        return list(self._mutations(body, variable)) if not body.holds_a_scalar(variable) else []
 
     def _mutations(self, body: Body, variable: str) -> Iterator[tuple[Read, Key]]:
         for name in body.aliases(variable):
@@ -156,9 +156,10 @@ class Effects:
         if variable.partition(".")[0] == "self":
             return body.own_calls + body.nested_calls
         module = module_of(body.statements[0]) if body.statements else None
-        changers = {function.name for function, _ in self.global_changes(module, variable)} if module else ()
-        calls = [call for call in body.calls if len(call.use.chain) == 1] if changers else []
-        return body.nested_calls + [call for call in calls if module and call.use.variable in module.bindings()]
+        if not (module and variable in module.bindings() and self.global_changes(module, variable)):
+            return body.nested_calls
+        calls = (call for call in body.calls if len(call.use.chain) == 1)
+        return body.nested_calls + [call for call in calls if call.use.variable in module.bindings()]
 
     @remembered
     def global_changes(self, module: Module, name: str) -> list[tuple[Statement, Change]]:
@@ -232,6 +233,8 @@ class Effects:
         if variable == "self":
             return []
         body = self.body_of(function)
+        if any(each.name == variable and is_scalar(each.annotation) for each in function.parameters):
+            return []
         given = [each for name in body.aliases(variable) for each in body.given(name)]
         found = [
             (callee, name)

@@ -1,6 +1,7 @@
 """What one statement reads, calls and changes, taken from its tree-sitter nodes."""
 
 from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -11,7 +12,7 @@ Chain = tuple[str, ...]
 Key = int | str  # of an argument: its position, its keyword, "*" or "**"
 ChangeKind = Literal["bind", "assign", "store", "count", "grow", "trim", "edit"]
 
-_METHODS: dict[str, ChangeKind] = {
+CHANGING_METHODS: dict[str, ChangeKind] = {
     **dict.fromkeys(("append", "appendleft", "extend", "insert", "add", "update", "setdefault"), "grow"),
     **dict.fromkeys(("pop", "popleft"), "trim"),
     **dict.fromkeys(("sort", "reverse", "clear", "remove", "discard"), "edit"),
@@ -19,12 +20,24 @@ _METHODS: dict[str, ChangeKind] = {
 _LINKS = {"attribute": "object", "call": "function", "subscript": "value"}
 _SPLATS = {"list_splat": "*", "dictionary_splat": "**"}
 _TESTS = frozenset({"comparison_operator", "not_operator", "if_clause"})
+_SCALARS = frozenset({"str", "int", "float", "bool", "bytes", "Path", "UUID", "None", "Optional"})
 _WRAPPERS = frozenset({"await", "parenthesized_expression"})
+
+
+@cache
+def _plain_chain(name: str) -> Chain:
+    """A project spells few names many times, so they are shared."""
+    return (name,)
 
 
 def variable_of(chain: Chain) -> str:
     """The variable that a chain starts at. Each field of `self` counts as a variable of its own."""
     return f"self.{chain[1]}" if chain[0] == "self" and len(chain) > 1 else chain[0]
+
+
+def is_scalar(annotation: tuple[Chain, ...]) -> bool:
+    """Whether a declared type is one whose values can't be changed in place."""
+    return bool(annotation) and all(chain[-1] in _SCALARS for chain in annotation)
 
 
 class Argument(NamedTuple):
@@ -57,32 +70,19 @@ class Change(NamedTuple):
         return variable_of(self.chain)
 
 
-class Facts:
+class Facts(Struct, eq=False, gc=False):
     """Of a simple statement, or of the headers of a compound one. Comments and docstrings leave none."""
 
-    __slots__ = (
-        "annotation",
-        "changes",
-        "elements",
-        "has_set",
-        "lambdas",
-        "strings",
-        "tests",
-        "uses",
-        "value",
-        "yields",
-    )
-
-    def __init__(self) -> None:
-        self.uses: list[Use] = []
-        self.changes: list[Change] = []
-        self.strings: list[tuple[int, int]] = []
-        self.lambdas: list[tuple[int, int]] = []
-        self.tests: list[tuple[int, int]] = []  # conditions, which give no more than a yes or a no
-        self.elements: list[str] = []  # the variables of its comprehensions
-        self.value: Chain | None = None  # what is assigned, returned or iterated, if that is one chain
-        self.annotation: tuple[Chain, ...] = ()  # the names in its declared type
-        self.yields = self.has_set = False
+    uses: list[Use] = []
+    changes: list[Change] = []
+    strings: tuple[tuple[int, int], ...] = ()
+    lambdas: tuple[tuple[int, int], ...] = ()
+    tests: tuple[tuple[int, int], ...] = ()  # conditions, which give no more than a yes or a no
+    elements: tuple[str, ...] = ()  # the variables of its comprehensions
+    value: Chain | None = None  # what is assigned, returned or iterated, if that is one chain
+    annotation: tuple[Chain, ...] = ()  # the names in its declared type
+    yields: bool = False
+    has_set: bool = False
 
     def calls(self) -> Iterator[Use]:
         return (use for use in self.uses if use.arguments is not None)
@@ -102,33 +102,42 @@ class FactReader:
 
     def read(self, facts: Facts, *nodes: Node | None) -> None:
         """Note all that these expressions use. A stack stands in for recursion, which a long sum would exhaust."""
-        todo = [node for node in nodes if node]
+        todo, base = [node for node in nodes if node], self.base
+        strings, tests = list[tuple[int, int]](), list[tuple[int, int]]()
         while todo:
             node = todo.pop()
             kind = node.type
             if kind == "identifier":
-                name = self.source(node)
-                facts.uses.append(Use((name,), name, *self.place(node)))
+                start, end = base + node.start_byte, base + node.end_byte
+                chain = _plain_chain(self.text[start:end])
+                facts.uses.append(Use(chain, chain[0], start, end))
             elif kind in _LINKS:
                 chain = self._chain(facts, node, todo)
                 if kind != "call":
                     facts.uses.append(Use(chain, variable_of(chain), *self.place(node)))
             elif kind in ("string", "concatenated_string"):
-                facts.strings.append(self.place(node))
-                strings = node.named_children if kind != "string" else [node]
-                todo += (part for each in strings for part in each.named_children if part.type == "interpolation")
+                strings.append(place := self.place(node))
+                if self.text.find("{", *place) >= 0:
+                    pieces = node.named_children if kind != "string" else [node]
+                    todo += (part for each in pieces for part in each.named_children if part.type == "interpolation")
+            elif kind == "keyword_argument":
+                todo += node.named_children[1:]
             elif kind == "named_expression":
                 self.target(facts, node.child_by_field_name("name"))
                 todo += node.named_children[-1:]
-            elif kind in ("keyword_argument", "for_in_clause"):
+            elif kind == "for_in_clause":
                 todo += node.named_children[1:]
-                facts.elements += (name for name, *_ in self.names(node.named_child(0))) if kind[0] == "f" else ()
+                facts.elements += tuple(name for name, *_ in self.names(node.named_child(0)))
             else:
-                facts.tests += [self.place(node)] if kind in _TESTS else []
+                if kind in _TESTS:
+                    tests.append(self.place(node))
+                elif kind == "lambda":
+                    facts.lambdas += (self.place(node),)
                 facts.yields |= kind == "yield"
                 facts.has_set |= kind in ("set", "set_comprehension")
-                facts.lambdas += [self.place(node)] if kind == "lambda" else []
                 todo += node.named_children
+        facts.strings += tuple(strings)
+        facts.tests += tuple(tests)
 
     def value(self, facts: Facts, node: Node | None) -> None:
         """Read what a statement assigns, returns or iterates."""
@@ -170,19 +179,19 @@ class FactReader:
             children = node.named_children
             links += [(kind, node, children)] if kind in _LINKS else []
             node = children[0]
-        chain: Chain = (self.source(node) if kind == "identifier" else "",)
+        chain = _plain_chain(self.source(node) if kind == "identifier" else "")
         todo += [] if chain[0] else [node]
         for kind, link, children in reversed(links):
             if kind == "attribute":
-                chain += (self.source(children[-1]),)
+                chain += _plain_chain(self.source(children[-1]))
             elif kind == "subscript":
                 chain += ("[:]" if children[-1].type == "slice" else "[]",)
                 todo += children[1:]
             else:
                 given = children[-1].named_children if children[-1].type == "argument_list" else children[-1:]
                 facts.uses.append(Use(chain, variable_of(chain), *self.place(link), list(self._arguments(given))))
-                if len(chain) > 1 + (chain[0] == "self") and chain[-1] in _METHODS:
-                    facts.changes.append(Change(chain[:-1], _METHODS[chain[-1]], *self.place(link)))
+                if len(chain) > 1 + (chain[0] == "self") and chain[-1] in CHANGING_METHODS:
+                    facts.changes.append(Change(chain[:-1], CHANGING_METHODS[chain[-1]], *self.place(link)))
                 chain += ("()",)
                 todo += given
             if len(chain) > _LONGEST_CHAIN:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from promptlint.index.facts import Chain, Key, Use
@@ -81,20 +82,15 @@ class CallGraph:
 
     def callees(self, at: Statement, use: Use) -> Callees:
         """What a call may run, or what function a name stands for."""
-        return self._callees(at, use.chain)
+        return self._callees(module_of(at), at.scope, use.chain)
 
     @remembered
-    def _callees(self, at: Statement, chain: Chain) -> Callees:
-        resolver, name = self.resolver, chain[-1]
-        if (
-            len(chain) > 1
-            and name in BUILTIN_METHODS
-            and chain[0] not in ("self", "cls")
-            and not resolver.resolve(at, chain)
-        ):
+    def _callees(self, module: Module, scope: Statement | None, chain: Chain) -> Callees:
+        resolve, name = partial(self.resolver.resolve_in, module, scope), chain[-1]
+        symbols = resolve(chain)
+        if len(chain) > 1 and name in BUILTIN_METHODS and chain[0] not in ("self", "cls") and not symbols:
             return Callees(library=f"builtins.object.{name}")
-        symbols = resolver.resolve(at, chain)
-        owners = resolver.resolve(at, chain[:-1]) if len(chain) > 1 else ()
+        owners = resolve(chain[:-1]) if len(chain) > 1 else ()
         functions, is_bound = list[Statement](), any(not isinstance(each, Statement) for each in owners)
         for symbol in symbols:
             match symbol:
@@ -112,8 +108,8 @@ class CallGraph:
             return Callees(tuple(dict.fromkeys(functions)), "", is_bound)
         if library := next((each.path for each in symbols if isinstance(each, Library)), ""):
             return Callees(library=library)
-        is_imported = any(each.keyword == "import" for each in module_of(at).bindings().get(chain[0], ()))
-        if is_imported and not resolver.resolve(at, chain[:1]):
+        is_imported = any(each.keyword == "import" for each in module.bindings().get(chain[0], ()))
+        if is_imported and not resolve(chain[:1]):
             return Callees(library=".".join(chain))  # from a package that only shares its name with a folder
         return Callees(self.methods_named(name) if len(chain) > 1 else (), "", True, True)
 

@@ -5,6 +5,7 @@ import warnings
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from operator import attrgetter
 from typing import TYPE_CHECKING, cast
 
 from msgspec.structs import replace
@@ -19,12 +20,13 @@ if TYPE_CHECKING:
 Bindings = dict[str, list["Statement"]]
 
 SHORT_FILE_LINES = 60
+_START = attrgetter("start")
 _DEFINED = re.compile(rb"def +([^ ]+)")
 _WORDS_ONLY = bytes(byte if byte > 127 or chr(byte).isalnum() or byte == 95 else 32 for byte in range(256))
 
 
 def module_of(statement: ir.Stmt) -> "Module":
-    return cast(Module, statement.file)
+    return statement.file  # type: ignore[return-value]
 
 
 def children(statement: "Statement") -> Sequence["Statement"]:
@@ -33,7 +35,8 @@ def children(statement: "Statement") -> Sequence["Statement"]:
         from promptlint.index.outline import outline_body
 
         outline_body(statement)
-    return cast(list["Statement"], [child for arm in statement.arms for child in arm.body])
+    arms = statement.arms
+    return arms[0].body if len(arms) == 1 else [child for arm in arms for child in arm.body]  # type: ignore[return-value, misc]
 
 
 def walk(block: Sequence["Statement"], nested: bool = False) -> Iterator["Statement"]:
@@ -57,7 +60,7 @@ class Module(Document):
         self._locate = locate
         self._bindings: dict[Statement | None, Bindings] = {}
         self._spans: dict[tuple[int, int], Span] = {}
-        self._mentions: dict[tuple[str, Statement | None], list[Statement]] = {}
+        self._mentions: dict[object, list[Statement]] = {}
         self._errors = set() if errors is None else errors
 
     @cached_property
@@ -102,7 +105,7 @@ class Module(Document):
         """The statements round an offset, outermost first."""
         block: Sequence[Statement] = self.body
         while block and offset >= block[0].start:
-            statement = block[bisect_right(block, offset, key=lambda each: each.start) - 1]
+            statement = block[bisect_right(block, offset, key=_START) - 1]
             if offset >= statement.end:
                 return
             yield statement
@@ -114,23 +117,29 @@ class Module(Document):
     def outermost_function(self, offset: int) -> "Statement | None":
         return next((each for each in self.statements_at(offset, False) if each.keyword == "def"), None)
 
-    def definitions(self, name: str) -> Iterator["Statement"]:
-        """The functions and classes of this name, but for those inside functions."""
-        for found in re.finditer(rf"(?:def|class) {name}\b", self.text):
-            yield from (each for each in self.statements_at(found.start(), False) if each.name == name)
+    def definitions(self, name: str) -> list["Statement"]:
+        """The functions of this name, but for those inside functions."""
+        found, at = [], -1
+        while (at := self.text.find(f"def {name}", at + 1)) >= 0:
+            found += [each for each in self.statements_at(at, False) if each.name == name]
+        return found
 
-    def mentions(self, word: str, inside: "Statement | None" = None) -> list["Statement"]:
+    def mentions(
+        self, word: str, inside: "Statement | None" = None, before: re.Pattern[str] | None = None
+    ) -> list["Statement"]:
         """The statements in whose text a word stands. Their facts say if it is code, and what it does there."""
-        if (word, inside) not in self._mentions:
+        if (key := (word, inside, before)) not in self._mentions:
             text, found = self.text, list["Statement | None"]()
             at, end = (inside.start, inside.end) if inside else (0, len(text))
-            while (at := text.find(word, at, end)) >= 0:
-                if not f"a{text[at - 1 : at]}".isidentifier() or not at:
-                    is_whole = not f"a{text[at + len(word) : at + len(word) + 1] or ' '}".isidentifier()
-                    found += [self.statement_at(at)] if is_whole else []
-                at += len(word)
-            self._mentions[word, inside] = list(dict.fromkeys(filter(None, found)))
-        return self._mentions[word, inside]
+            while (start := text.find(word, at, end)) >= 0:
+                at = start + len(word)
+                is_whole = not any(
+                    f"a{sign or ' '}".isidentifier() for sign in (text[start - 1 : start], text[at : at + 1])
+                )
+                if is_whole and (before is None or before.match(text, at)):
+                    found.append(self.statement_at(start))
+            self._mentions[key] = list(dict.fromkeys(filter(None, found)))
+        return self._mentions[key]
 
     def is_code(self, offset: int) -> bool:
         """False in a comment, a docstring, and inside a string."""

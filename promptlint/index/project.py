@@ -8,7 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Set
 from fnmatch import fnmatchcase
-from functools import cached_property, wraps
+from functools import cached_property
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 from msgspec import Struct
@@ -25,34 +25,36 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-class Recollection(Struct, eq=False):
+class Recollection(Struct, eq=False, gc=False):
     """A result that later evaluations use again, and so rest on all that was asked for it."""
 
     result: Any
-    asked: "set[Question | Recollection]"
+    asked: "tuple[Question | Recollection, ...]"
 
 
 class Asker(Protocol):
     project: "Project"
 
 
-def remembered(method: Callable[Concatenate[A, P], T]) -> Callable[Concatenate[A, P], T]:
-    """Work a method's result out once for a project. It takes positional arguments, and must not recur on them."""
+def remembered(method: Callable[Concatenate[A, P], T]) -> "cached_property[Callable[P, T]]":
+    """Work a method's result out once. It takes positional arguments, and must not recur on them."""
 
-    @wraps(method)
-    def recall(self: A, /, *arguments: P.args, **_: P.kwargs) -> T:
-        project, key = self.project, (method, arguments)
-        if (known := project.recollections.get(key)) is None:
-            outer, project.asked = project.asked, set()
-            try:
-                known = project.recollections[key] = Recollection(method(self, *arguments, **_), project.asked)
-            finally:
-                project.asked = outer
-        project.asked.add(known)
-        result: T = known.result
-        return result
+    def bind(self: A) -> Any:
+        asked, known = self.project.asked, dict[Hashable, Recollection]()
+        work: Callable[..., T] = method
 
-    return recall
+        def recall(*arguments: Hashable) -> Any:
+            if (found := known.get(arguments)) is None:
+                start = len(asked)
+                result = work(self, *arguments)
+                found = known[arguments] = Recollection(result, tuple(set(asked[start:])))
+                del asked[start:]
+            asked.append(found)
+            return found.result
+
+        return recall
+
+    return cached_property(bind)
 
 
 class Project:
@@ -60,8 +62,7 @@ class Project:
         """`texts` and `vocabularies` have the Python files under check. Only these are searched for names."""
         self.files = files
         self.syntax_errors: set[tuple[str, int, str]] = set()
-        self.asked: set[Question | Recollection] = set()
-        self.recollections: dict[Hashable, Recollection] = {}
+        self.asked: list[Question | Recollection] = []
         self._texts = texts
         self._vocabularies = vocabularies
         self._layout = Layout(files.root.name, files.python)
@@ -70,7 +71,7 @@ class Project:
 
     def document(self, path: str) -> Document | None:
         """Any text file of the project, by its path from the root."""
-        self.asked.add(("digest", path))
+        self.asked.append(("digest", path))
         if path not in self._documents:
             self._documents[path] = self._open(path)
         return self._documents[path]
@@ -102,11 +103,12 @@ class Project:
         self.syntax_errors.clear()
 
     def answers_given(self) -> list[tuple[Question, Answer]]:
-        todo, seen = list(self.asked), set(self.asked)
+        seen = set(self.asked)
+        todo = list(seen)
         for each in todo:
-            if isinstance(each, Recollection):
-                todo += each.asked - seen
-                seen |= each.asked
+            if isinstance(each, Recollection) and not seen.issuperset(each.asked):
+                todo += (inner for inner in each.asked if inner not in seen)
+                seen.update(each.asked)
         questions = sorted(each for each in seen if not isinstance(each, Recollection))
         return [(question, self._answer(*question)) for question in questions]
 
@@ -121,7 +123,7 @@ class Project:
         return self._answer(*question) == answer
 
     def _answer(self, *question: str) -> Answer:
-        self.asked.add(question)
+        self.asked.append(question)
         if question not in self._answers:
             self._answers[question] = tuple(getattr(self, f"_{question[0]}")(*question[1:]))
         return self._answers[question]

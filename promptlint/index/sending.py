@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 from promptlint import hints
 from promptlint.index.body import Body, Read
 from promptlint.index.effects import Effects, Slot, reachable
-from promptlint.index.facts import Key
+from promptlint.index.facts import Key, is_scalar
 from promptlint.index.graph import parameters_for
 from promptlint.index.module import Module, module_of
 from promptlint.index.outline import Statement
@@ -185,12 +185,11 @@ class Sending:
                 return True
         return False
 
-    @remembered
     def _callbacks(self, call: Read) -> list[Statement]:
         """The functions that a library's call is given to run."""
         firsts = {(each.start, each.end) for each in (call.use.arguments or ())[:2]}
         given = (use for use in call.at.facts.uses if use.arguments is None and (use.start, use.end) in firsts)
-        callees = (self.graph.callees(call.at, use) for use in given)
+        callees = (self.graph.callees(call.at, use) for use in given if self.project.paths_with(f"def:{use.chain[-1]}"))
         return [each for found in callees if not found.by_name for each in found.functions if each.name[:2] != "__"]
 
     def _filled_by(self, body: Body, call: Read) -> Iterator[str]:
@@ -216,9 +215,8 @@ class Sending:
         for key in sorted(keys, key=str):
             for callee in self.graph.callees(call.at, call.use).functions:
                 is_field = str(key).startswith("self.")
-                yield from (
-                    (callee, name) for name in ([str(key)] if is_field else self.effects.slots(call, callee, key))
-                )
+                names = [str(key)] if is_field else self.effects.slots(call, callee, key)
+                yield from ((callee, name) for name in names if _may_hold_a_prompt(callee, name))
         for callback in self._callbacks(call):
             yield from ((callback, name) for name in parameters_for(callback, "*", True))
 
@@ -236,6 +234,11 @@ class Sending:
         builds = any(within(self.sinks.seeds(module), *each) for each in ranges)
         builds = builds or any(call.use.chain[-1] in self.sinks.calls for call in flow.handovers)
         return "message" * builds, self._slots(flow)
+
+
+def _may_hold_a_prompt(function: Statement, name: str) -> bool:
+    annotation = next((each.annotation for each in function.parameters if each.name == name), ())
+    return not (is_scalar(annotation) and ("str",) not in annotation) and hints.split(name)[-1:] != ("id",)
 
 
 def source_at(body: Body, module: Module, offset: int) -> Read | None:

@@ -2,11 +2,12 @@
 
 import builtins
 import posixpath
+import re
 from collections.abc import Iterable, Iterator, Set
 
 from msgspec import Struct
 
-from promptlint.index.facts import Chain, Change
+from promptlint.index.facts import CHANGING_METHODS, Chain, Change
 from promptlint.index.layout import relative_stem
 from promptlint.index.module import Bindings, Module, children, module_of, walk
 from promptlint.index.outline import Statement
@@ -14,6 +15,8 @@ from promptlint.index.project import Project, remembered
 from promptlint.source import ir
 
 _HOPS = 6  # from one assignment to the next. Counting them also ends a circle.
+# What follows a name that is changed: an assignment, a method of lists, sets and dicts, or the end of a `del`.
+_MAY_BE_WRITTEN = re.compile(rf"[^\n(]*?(?:(?<![=!<>])=(?!=)|\.(?:{'|'.join(CHANGING_METHODS)})\(|\]$)|\[", re.M)
 _ELEMENTS = ("[]", "[:]")  # a container stands for what it holds
 _GENERIC = frozenset({"builtins", "functools", "typing", "copy", "importlib", "asyncio", "contextvars", "contextlib"})
 _SAYS_NOTHING = frozenset({"Any", "object", "Callable", "Optional", "Union", "None", "Annotated", "Type", "type"})
@@ -50,6 +53,9 @@ class Resolver:
     def resolve(self, at: Statement, chain: Chain, hops: int = _HOPS) -> Symbols:
         return self._resolve(module_of(at), at.scope, chain, hops) if hops > 0 else ()
 
+    def resolve_in(self, module: Module, scope: Statement | None, chain: Chain) -> Symbols:
+        return self._resolve(module, scope, chain, _HOPS)
+
     def stem_of(self, importer: Module, level: int, name: str) -> str | None:
         """Which of the project's modules an import means."""
         if not level:
@@ -77,7 +83,7 @@ class Resolver:
     def writes(self, cls: Statement, field: str) -> tuple[tuple[Statement, Change], ...]:
         """Where the methods of one class change `self.field`."""
         module = module_of(cls)
-        inside = (each for each in module.mentions(f"self.{field}", cls) if each.scope is not cls)
+        inside = (each for each in module.mentions(f"self.{field}", cls, _MAY_BE_WRITTEN) if each.scope is not cls)
         return tuple(
             (each, change) for each in inside for change in each.facts.changes if change.variable == f"self.{field}"
         )

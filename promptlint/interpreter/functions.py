@@ -116,9 +116,11 @@ def invoke(vm: "Interpreter", function: Closure, arguments: Arguments) -> Value:
         if vm.quiet and not aim.changed and relevance.is_a_search(vm, definition, variables, arguments):
             return unseen_result(function, arguments)
         is_asked = not arguments.focus or arguments.focus.is_due or is_constructor(definition)
-        if vm.quiet and relevance.only_asks(vm, definition, variables, arguments.focus):
+        is_wanted = not vm.quiet or is_asked or relevance.may_show_something(vm, definition, aim, arguments)
+        may_ask = vm.quiet and (is_wanted or _may_reply(vm, definition))
+        if may_ask and relevance.only_asks(vm, definition, variables, arguments.focus):
             return _reply(vm, function, definition, arguments)
-        if vm.quiet and not is_asked and not relevance.may_show_something(vm, definition, aim, arguments):
+        if not is_wanted:
             return _skipped(vm, function, aim.changed, variables, arguments, "is too large to follow")
         if not function.decorated and (wrapper := _decorated(vm, function, definition, node)):
             return vm.call(wrapper, replace(arguments, focus=None))
@@ -257,9 +259,11 @@ def _without_entering(
 
 def _reply(vm: "Interpreter", function: Closure, definition: Statement, arguments: Arguments) -> Unknown:
     """The result of a function that leads to a request. Only a wrapper's is sure to be the model's reply."""
-    if vm.sending.sends_itself(definition) or suggests("asking", definition.name):
-        return vm.reply(arguments.site)
-    return unseen_result(function, arguments)
+    return vm.reply(arguments.site) if _may_reply(vm, definition) else unseen_result(function, arguments)
+
+
+def _may_reply(vm: "Interpreter", definition: Statement) -> bool:
+    return vm.sending.sends_itself(definition) or suggests("asking", definition.name)
 
 
 def _skipped(

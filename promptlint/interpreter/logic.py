@@ -71,16 +71,11 @@ def as_value(truth: Truth) -> Value:
 
 def size(value: Value) -> int:
     """About how many characters a value has as text."""
-    match value:
-        case Const(value=str(text)):
-            return len(text)
-        case Concat():
-            return value.size
-        case Placed() | Repeat():
-            return size(value.value) + 1
-        case Choice():
-            return max(size(value.yes), size(value.no)) + 1
-    return 1
+    if type(value) is Concat or type(value) is Choice:
+        return value.size
+    if isinstance(value, Const):
+        return len(value.value) if type(value.value) is str else 1
+    return size(value.value) + 1 if type(value) is Placed or type(value) is Repeat else 1
 
 
 def text_parts(value: Value) -> tuple[Value, ...]:
@@ -125,16 +120,13 @@ def choose(guard: Guard, yes: Value, no: Value) -> Value:
         return yes
     if (shared := _shared_start(yes, no)) and shared[0]:
         return joined([*shared[0], choose(Guard(cond, True), shared[1], shared[2])])
-    leaves = [side.leaves if isinstance(side, Choice) else 1 for side in (yes, no)]
-    if sum(leaves) > MAX_ALTERNATIVES:
+    ours, theirs = yes.leaves if type(yes) is Choice else 1, no.leaves if type(no) is Choice else 1
+    if max(ours, theirs) > MAX_ALTERNATIVES:
+        return yes if ours >= theirs else no
+    if ours + theirs > MAX_ALTERNATIVES:
         lost = Unknown("", _NOWHERE, why=TOO_MANY_WAYS)
-        kept = yes if leaves[0] >= leaves[1] else no
-        return (
-            kept
-            if max(leaves) > MAX_ALTERNATIVES
-            else Choice(cond, yes if kept is yes else lost, lost if kept is yes else no, MAX_ALTERNATIVES + 1)
-        )
-    return Choice(cond, yes, no, sum(leaves))
+        yes, no = (yes, lost) if ours >= theirs else (lost, no)
+    return Choice(cond, yes, no, min(ours + theirs, MAX_ALTERNATIVES + 1), max(size(yes), size(no)) + 1)
 
 
 def overwrite(vm: "Interpreter", old: Value, new: Value, entries: Sequence[Entry]) -> Value:

@@ -14,7 +14,7 @@ from promptlint.index.module import Module
 from promptlint.index.outline import Statement
 from promptlint.index.results import LARGE, Holds, Results
 from promptlint.index.sending import within
-from promptlint.index.slicing import Aim, Slicer
+from promptlint.index.slicing import Aim
 from promptlint.interpreter import (
     attributes,
     calls,
@@ -60,6 +60,7 @@ _TEXT_MAKERS = (ir.Binary, ir.Interpolation, ir.Call)
 # The one safety limit: looks at a value, for one function with all that it calls, and again for each request.
 # Past it, calls give unknown values that say so. At twice as many, the evaluation stops.
 LIMIT = int(os.environ.get("PROMPTLINT_LIMIT") or 300_000)
+_TWICE_THE_LIMIT = 2 * LIMIT
 OVER_THE_LIMIT = f"following it takes over {LIMIT:,} steps"
 
 
@@ -103,13 +104,13 @@ class Store(NamedTuple):
 
 class Interpreter:
     def __init__(
-        self, slicer: Slicer, watcher: Watcher, module: Module, through: Mapping[Statement | None, Aim]
+        self, results: Results, watcher: Watcher, module: Module, through: Mapping[Statement | None, Aim]
     ) -> None:
         """`through` has the functions whose own requests are wanted, as this one calls them."""
-        self.through = through
+        self.through, slicer = through, results.slicer
         self.slicer, self.sending, self.effects = slicer, slicer.sending, slicer.effects
         self.graph, self.resolver, self.project = slicer.graph, slicer.graph.resolver, slicer.project
-        self.results, self.watcher = Results(slicer), watcher
+        self.results, self.watcher = results, watcher
         self.namespaces: dict[str, Namespace] = {}
         self.root = Context()
         self.context: Context = self.root
@@ -236,10 +237,10 @@ class Interpreter:
 
     def peek(self, value: Value) -> Value:
         """A value as far as it is known here without any more work."""
+        self.steps += 1
+        if self.steps > _TWICE_THE_LIMIT:
+            raise Exhausted
         while True:
-            self.steps += 1
-            if self.steps > 2 * LIMIT:
-                raise Exhausted
             if type(value) is Deferred and value.value is not None:
                 value = value.value
             elif type(value) is Choice and (outcome := decided(self.context.known, value.cond)) is not None:

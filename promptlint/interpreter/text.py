@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
+from itertools import repeat
 from typing import TYPE_CHECKING
 
 from promptlint.interpreter.logic import choose, joined, size, text_parts, within
@@ -101,55 +102,59 @@ def leaves(
     seen = set[Value]()
     while todo:
         value, at = todo.pop()
-        if (value := vm.resolve(value) if work_out(value) else vm.peek(value)) in seen and not isinstance(
-            value, Unknown
-        ):
-            continue
-        seen.add(value)
-        inside: Iterable[Value] = ()
-        match value:
-            case Concat():
-                inside = value.parts
-            case Placed():
-                inside, at = [value.value], value.site
-            case Choice():
-                inside = [value.yes, value.no]
-            case Repeat():
-                inside = [value.value]
+        if type(value) is not Const:
+            value = vm.resolve(value) if work_out(value) else vm.peek(value)
+        if type(value) is Unknown:
+            yield value, at
+        elif value not in seen:
+            seen.add(value)
+            if type(value) is Concat:
+                todo += zip(value.parts, repeat(at))
+            elif type(value) is Choice:
+                todo += (value.yes, at), (value.no, at)
+            elif type(value) is Placed:
+                todo.append((value.value, value.site))
+            elif type(value) is Repeat:
+                todo.append((value.value, at))
                 yield from [(value.loop, at)] if value.loop.order else []
-            case Items():
-                inside = [item.value for item in value.items]
-                yield from (
-                    (each, at) for item in value.items for each in item.entries if isinstance(each, Loop) and each.order
-                )
-            case Table():
-                inside = list(value.entries.values())
-            case Instance() if not value.unknown and "content" in value.attributes:
-                inside = [value.attributes["content"]]
-            case _:
+            elif isinstance(value, Items):
+                todo += ((item.value, at) for item in value.items)
+                entries = (each for item in value.items for each in item.entries)
+                yield from ((each, at) for each in entries if isinstance(each, Loop) and each.order)
+            elif isinstance(value, Table):
+                todo += zip(value.entries.values(), repeat(at))
+            elif isinstance(value, Instance) and not value.unknown and "content" in value.attributes:
+                todo.append((value.attributes["content"], at))
+            else:
                 yield value, at
-        todo += ((each, at) for each in inside)
 
 
-def map_literals(vm: "Interpreter", value: Value, change: Callable[[Const], Value], site: Site) -> Value:
+def map_literals(
+    vm: "Interpreter", whole: Value, change: Callable[[Const], Value], site: Site, in_branches: bool = True
+) -> Value:
     """Text with each literal piece changed, in order, and its holes left as they are."""
-    value = vm.resolve(value)
-    match value:
-        case Const(value=str()):
-            return change(value)
-        case _ if vm.problem:
-            return value
-        case Concat():
-            return concat([map_literals(vm, part, change, site) for part in _whole_placeholders(vm, value)], site)
-        case Placed():
-            inner = map_literals(vm, value.value, change, site)
-            return inner if constant(inner, str) is not None else Placed(inner, value.site, value.passed_at)
-        case Repeat():
-            return Repeat(value.loop, map_literals(vm, value.value, change, site))
-        case Choice():
-            yes, no = map_literals(vm, value.yes, change, site), map_literals(vm, value.no, change, site)
-            return choose(Guard(value.cond, True), yes, no)
-    return value
+    done: dict[Value, Value] = {}  # choices share their arms
+
+    def walk(value: Value) -> Value:
+        match value := vm.resolve(value):
+            case Const(value=str()):
+                return change(value)
+            case _ if vm.problem:
+                return value
+            case Concat():
+                return concat([walk(part) for part in _whole_placeholders(vm, value)], site)
+            case Placed():
+                inner = walk(value.value)
+                return inner if constant(inner, str) is not None else Placed(inner, value.site, value.passed_at)
+            case Repeat():
+                return Repeat(value.loop, walk(value.value))
+            case Choice() if in_branches:
+                if value not in done:
+                    done[value] = choose(Guard(value.cond, True), walk(value.yes), walk(value.no))
+                return done[value]
+        return value
+
+    return walk(whole)
 
 
 def _whole_placeholders(vm: "Interpreter", text: Concat) -> list[Value]:
@@ -217,9 +222,14 @@ def dump(
     def walk(value: Value, depth: int) -> Value:
         if vm.problem or depth > 20:
             return Unknown("", site, why=vm.problem or TOO_LONG)
-        if (value, depth) not in done:  # a schema has the same part in many places
-            done[value, depth] = vm.later(value, "", site, lambda value: known(value, depth))
-        return done[value, depth]
+        return vm.later(value, "", site, lambda value: once(value, depth))
+
+    def once(value: Value, depth: int) -> Value:
+        """A schema has the same part in many places, and a list that is changed in a loop may seem to hold itself."""
+        if (key := (value, depth * (indent is not None))) not in done:
+            done[key] = Unknown("", site)
+            done[key] = known(value, depth)
+        return done[key]
 
     def known(value: Value, depth: int) -> Value:
         if isinstance(value, Const):
@@ -233,7 +243,7 @@ def dump(
             return bracketed(brackets, items, depth)
         if is_text(value):
             quote = Const(spell("")[0])
-            escaped = map_literals(vm, value, lambda piece: Const(spell(piece.value)[1:-1], piece.site), site)
+            escaped = map_literals(vm, value, lambda piece: Const(spell(piece.value)[1:-1], piece.site), site, False)
             return concat([quote, escaped, quote], site)
         return value
 

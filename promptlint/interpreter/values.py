@@ -151,7 +151,8 @@ class Choice(Value):
     cond: Cond
     yes: Value
     no: Value
-    leaves: int = 2
+    leaves: int
+    size: int
     truth: Guard | bool | None = None  # of `a and b` or `a or b`, in a simpler form than the arms would give
 
 
@@ -305,7 +306,8 @@ class Arguments(Struct, eq=False):
         return next((self.keywords[name] for name in names if name in self.keywords), None)
 
     def values(self) -> tuple[Value, ...]:
-        return (*self.positional, *self.keywords.values(), *self.splats, *([self.more] if self.more else []))
+        given = (*self.positional, *self.keywords.values(), *self.splats)
+        return (*given, self.more) if self.more else given
 
 
 class Native(Value):

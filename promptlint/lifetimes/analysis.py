@@ -75,6 +75,13 @@ class LifetimeAnalysis:
         self.keys = keys
         self._known: dict[Value, Evidence] = {}
         self._depth = 0
+        self._others: dict[object, LifetimeAnalysis] = {}
+
+    def knowing(
+        self, varying: frozenset[Unknown], sending: Loop | None, keys: frozenset[Unknown]
+    ) -> "LifetimeAnalysis":
+        other = LifetimeAnalysis(self.vm, self.declared, varying, sending, keys)
+        return self._others.setdefault((varying, sending, keys), other)
 
     def of(self, value: Value, behind_a_call: bool = False) -> Evidence:
         if isinstance(value, Deferred):

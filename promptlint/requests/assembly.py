@@ -28,22 +28,31 @@ class Assembled(NamedTuple):
     early_parameters: frozenset[str] = frozenset()  # and for these, a value that comes before much else
 
 
-def assemble(vm: "Interpreter", sending: Sending, config: Config, covered: set[Hashable]) -> list[Assembled]:
-    """`covered` has the parts of the requests so far. An assumed request needs a part that is new."""
+class Covered(NamedTuple):
+    """What the requests of one function have shown so far."""
+
+    parts: set[Hashable]
+    notable: set[Hashable]
+
+
+def assemble(vm: "Interpreter", sending: Sending, config: Config, covered: Covered) -> list[Assembled]:
+    """An assumed request needs a part that is new."""
     analysis = LifetimeAnalysis(vm, {name: Lifetime[lifetime.upper()] for name, lifetime in config.lifetimes.items()})
-    found, before = list[Assembled](), frozenset(covered)
+    found, before = list[Assembled](), frozenset(covered.parts)
 
     def read(scenario: Scenario) -> list[Piece]:
         drafts = _drafts(scenario, analysis, sending)
         parts, in_the_prompt = set(_parts_of(drafts, sending)), list(scenario.passed)
         if not (sending.assumed and parts <= before):
             found.append(_request(scenario, analysis_for(analysis, drafts), sending, drafts, config))
-        covered.update(parts)
+        covered.parts.update(parts)
         scenario.passed = in_the_prompt  # a branch in the options makes no other prompt
         histories = [Gap(item.value, (), True) for draft in drafts for item in draft.history]
         return [*(piece for draft in drafts for piece in draft.pieces), *histories]
 
-    scenarios(analysis, read)
+    seen = covered.notable if sending.assumed else set()
+    scenarios(analysis, read, seen)
+    covered.notable.update(seen)
     return found
 
 

@@ -48,9 +48,7 @@ def analysis_for(first: LifetimeAnalysis, drafts: Sequence[Draft]) -> LifetimeAn
         varying = _suspects(*able[-1]) if able else set()
     sending = _sending_loop(first, [found for *_, found in gaps], history)
     keys = frozenset(key for value in varying for key in first.of(value).candidates) - varying
-    return (
-        LifetimeAnalysis(first.vm, first.declared, frozenset(varying), sending, keys) if varying or sending else first
-    )
+    return first.knowing(frozenset(varying), sending, keys) if varying or sending else first
 
 
 def _is_unexplained(draft: Draft, value: Unknown, found: Evidence) -> bool:

@@ -234,7 +234,7 @@ class Reader:
                     marks[mark.site] = mark
             return []
 
-        scenarios(self.analysis, read, every_arm=True)
+        scenarios(self.analysis, read, set(), every_arm=True)
         return list(marks.values())
 
     def _enter(self, item: Item, outer: tuple[Entry, ...] = ()) -> bool:

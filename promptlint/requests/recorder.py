@@ -1,6 +1,6 @@
 """Watches one evaluation, and collects its requests."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -14,7 +14,7 @@ from promptlint.interpreter.state import OVER_THE_LIMIT, Exhausted
 from promptlint.interpreter.values import Arguments, ClassValue, Closure, Context, Item, Items, Unknown, Value
 from promptlint.prompt import Lifetime
 from promptlint.requests import unsent
-from promptlint.requests.assembly import Assembled, assemble
+from promptlint.requests.assembly import Assembled, Covered, assemble
 from promptlint.requests.client import Call, Prepared, Sending, all_clients, send
 from promptlint.requests.triggers import Triggers
 from promptlint.requests.visibility import opaque
@@ -35,7 +35,7 @@ class Recorder:
         self.packages = frozenset(package for client in self.clients for package in client.packages)
         self.found: list[tuple[Assembled, tuple[ir.Stmt, ...]]] = []  # each with the functions that led to it
         self.returns_prompt = False
-        self._covered: set[Hashable] = set()  # the parts of the prompts that are recorded
+        self._covered = Covered(set(), set())
         self._prepared: list[Prepared] = []
         self._handed: dict[tuple[Site, tuple[object, ...]], Candidate] = {}
         self._kept: dict[object, tuple[str, Value, Site, Context]] = {}

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from promptlint.hints import Meaning, meaning, suggests
@@ -33,7 +34,7 @@ from promptlint.interpreter.values import (
 from promptlint.lifetimes.analysis import LifetimeAnalysis
 from promptlint.prompt import Lifetime
 from promptlint.source import ir
-from promptlint.source.site import Site
+from promptlint.source.site import Document, Site
 
 if TYPE_CHECKING:
     from promptlint.interpreter.state import Interpreter
@@ -45,6 +46,11 @@ _UNKNOWN_WEIGHT = 60  # an unknown value counts for more than a short constant, 
 
 class Possible(Const):
     """Text of a data file that an unknown key may pick. It may be a secret, which the program never sends."""
+
+
+class _LongText(NamedTuple):
+    file: Document
+    start: int
 
 
 class Gap(NamedTuple):
@@ -334,8 +340,8 @@ def name_at(site: Site) -> str:
 def _notable(analysis: LifetimeAnalysis, leaf: Value | Loop, at: Site | None) -> Hashable | None:
     """What tells a long text, an unstable order or a changing value at this place from any other."""
     if isinstance(leaf, Const):
-        is_long = leaf.site and len(str(leaf.value)) >= _NOTABLE_TEXT
-        return (leaf.site.file, leaf.site.start) if leaf.site and is_long else None
+        is_long = leaf.site and size(leaf) >= _NOTABLE_TEXT
+        return _LongText(leaf.site.file, leaf.site.start) if leaf.site and is_long else None
     if isinstance(leaf, Loop):
         return leaf.site
     found = analysis.of(leaf)
@@ -345,29 +351,35 @@ def _notable(analysis: LifetimeAnalysis, leaf: Value | Loop, at: Site | None) ->
     return (at or getattr(leaf, "site", None)) if is_generated or (at and found.lifetime is Lifetime.REQUEST) else None
 
 
-def scenarios(analysis: LifetimeAnalysis, read: Callable[[Scenario], list[Piece]], every_arm: bool = False) -> None:
-    """Read the main scenario, and then more until every arm that holds something notable has been in one."""
-    vm, seen, tried = analysis.vm, set[Hashable](), set[frozenset[Cond]]()
-    todo: list[tuple[frozenset[Cond], set[Hashable], bool]] = [(frozenset(), {"main"}, True)]
+def scenarios(
+    analysis: LifetimeAnalysis, read: Callable[[Scenario], list[Piece]], seen: set[Hashable], every_arm: bool = False
+) -> None:
+    """Read the main scenario, and then more until all that is notable in any arm is `seen`.
+
+    The main one has the longest texts, so the others share a single scenario.
+    """
+    vm, tried = analysis.vm, set[frozenset[Cond]]()
+    todo: list[tuple[frozenset[Cond], set[Hashable], bool]] = [(frozenset(), {object()}, True)]
+
+    @cache
+    def notable_in(arm: Value) -> set[Hashable]:
+        return {_notable(analysis, *each) for each in leaves(vm, arm)} - {None}
+
     for flipped, wanted, is_last_try in todo:
         if flipped in tried or wanted <= seen:
             continue
         tried.add(flipped)
         scenario = Scenario(vm, flipped)
         for piece in read(scenario):
-            leaf, at = (
-                (piece, None)
-                if isinstance(piece, Const)
-                else (piece.value, piece.stops[-1].site if piece.stops else None)
-            )
-            seen.add(_notable(analysis, leaf, at))
+            at = piece.stops[-1].site if isinstance(piece, Gap) and piece.stops else None
+            seen.add(_notable(analysis, piece.value if isinstance(piece, Gap) else piece, at))
         news: dict[Cond, set[Hashable]] = {}
         for cond, arm in scenario.passed:
             if cond not in flipped and not vm.problem:
-                keys = {cond} if every_arm else {_notable(analysis, *each) for each in leaves(vm, arm)}
-                news.setdefault(cond, set()).update(keys - seen - {None})
+                news.setdefault(cond, set()).update(({cond} if every_arm else notable_in(arm)) - seen)
         seen.update(wanted.difference(*news.values()) if is_last_try or every_arm else ())
-        if news := {cond: keys for cond, keys in news.items() if keys}:
+        changing = {cond: {key for key in keys if not isinstance(key, _LongText)} for cond, keys in news.items()}
+        if news := {cond: keys for cond, keys in (changing if flipped else news).items() if keys}:
             # Taking all the other arms at once mostly shows everything.
             todo.append((flipped.union(news), set().union(*news.values()), len(news) == 1))
-            todo += ((flipped | {cond}, keys, True) for cond, keys in news.items())
+            todo += ((flipped | {cond}, changing[cond], True) for cond in news)

@@ -95,7 +95,8 @@ class Triggers:
         yield from (found.end() - 1 for pattern in _NAMED_AS_A_PROMPT for found in pattern.finditer(text))
 
     def _proposed(self, module: Module, triggers: Iterable[Trigger]) -> Iterator[tuple[int, str]]:
-        patterns = {each.pattern: each.within for each in triggers if _applies(each, module.vocabulary)}
+        words = _Words(module.vocabulary)
+        patterns = {each.pattern: each.within for each in triggers if words[each.word] and words.has_any(each.beside)}
         for pattern, within in patterns.items():
             for found in _compiled(pattern).finditer(module.text):
                 # In `a.b().c(`, only the last bracket says which call is meant.
@@ -111,8 +112,15 @@ def _function_has(module: Module, offset: int, pattern: str) -> bool:
     return around is None or bool(re.compile(pattern).search(module.text, around.start, around.end))
 
 
-def _applies(trigger: Trigger, vocabulary: bytes) -> bool:
-    word = trigger.word[1:] if trigger.word[0] == "*" else f" {trigger.word} "
-    return word.encode() in vocabulary and (
-        not trigger.beside or any(f" {each} ".encode() in vocabulary for each in trigger.beside)
-    )
+class _Words(dict[str, bool]):
+    """Whether a file holds a trigger's word."""
+
+    def __init__(self, vocabulary: bytes) -> None:
+        self._vocabulary = vocabulary
+
+    def __missing__(self, word: str) -> bool:
+        self[word] = found = (word[1:] if word[0] == "*" else f" {word} ").encode() in self._vocabulary
+        return found
+
+    def has_any(self, words: tuple[str, ...]) -> bool:
+        return not words or any(map(self.__getitem__, words))

@@ -98,7 +98,8 @@ def _less_what_may_match(vm: "Interpreter", text: Value, pattern: str, site: Sit
             return piece
         return concat([Const(str(piece.value)[: found.start()], piece.site), Unknown("re.sub", site)], site)
 
-    return map_literals(vm, text, change, site)
+    is_all_code = all(_is_in_the_code(leaf) for leaf, _ in leaves(vm, text) if isinstance(leaf, Const))
+    return text if is_all_code else map_literals(vm, text, change, site)
 
 
 def _matches_nothing(vm: "Interpreter", text: Value, pattern: str) -> bool:
@@ -110,9 +111,12 @@ def _matches_nothing(vm: "Interpreter", text: Value, pattern: str) -> bool:
 
 def _is_in_the_code(piece: Const) -> bool:
     """Short pieces are joined into one that has the place of the joining, so for those the words must tell."""
-    code = piece.site.file.text if piece.site and piece.site.file.path.endswith(PYTHON_SUFFIXES) else ""
-    text = str(piece.value)
-    return bool(code and len(text) >= _JOINED_BELOW) or all(word in code for word in re.findall(r"\w+", text))
+    file, text = piece.site.file if piece.site else None, str(piece.value)
+    if not file or not file.path.endswith(PYTHON_SUFFIXES):
+        return not re.search(r"\w", text)
+    if len(text) < _JOINED_BELOW and ("words", text) not in file.parsed:
+        file.parsed["words", text] = all(word in file.text for word in re.findall(r"\w+", text))
+    return bool(file.parsed.get(("words", text), True))
 
 
 @models("re.sub", "re.compile().sub")
