@@ -88,6 +88,19 @@ def names_a_system_prompt(name: str) -> bool:
     )
 
 
+def adds_to_the_system_prompt(name: str) -> bool:
+    return names_a_system_prompt(name) and not _WORDS["adding"].isdisjoint(split(name)[:1])
+
+
+def is_a_partys_id(name: str) -> bool:
+    return split(name)[-1:] == ("id",) and not _WORDS["party"].isdisjoint(split(name)[-2:-1])
+
+
+def is_token_usage(*names: str) -> bool:
+    words = {word.removesuffix("s") for name in names for word in split(name)}
+    return {"token", "usage"} <= words
+
+
 def reads_as_instructions(text: str) -> bool:
     opening = text[:OPENING]
     return any(phrase in opening for phrase in PHRASES) and not re.search(r"</(?:h\d|p|div|a|title)>", opening)

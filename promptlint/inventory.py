@@ -9,7 +9,7 @@ from msgspec.structs import astuple, replace
 from promptlint.caching.witness import Witness
 from promptlint.config import Config
 from promptlint.driver import find_requests
-from promptlint.prompt import FileError, Inventory, Request, Span, Tokens
+from promptlint.prompt import MARKERS, FileError, Inventory, Request, Span, Tokens
 from promptlint.rule import spans_of, witnesses_of
 from promptlint.source.files import ProjectFiles
 
@@ -25,14 +25,16 @@ class Reading(NamedTuple):
     @classmethod
     def of(cls, witness: Witness, config: Config) -> "Reading":
         """One request, as if the project had no other."""
-        return cls(Inventory((witness.request,), (), witness.project_sets_markers), config)
+        return cls(
+            Inventory((witness.request,), (), frozenset(MARKERS if witness.project_sets_markers else ())), config
+        )
 
     def witnesses(self) -> list[Witness]:
         """One for each request that the commands list, also for those of which nothing can be seen."""
         seen = witnesses_of(self.inventory, self.config)
         judged = {id(witness.request) for witness in seen}
         empty = (each for each in self.inventory.requests if not each.blocks and id(each) not in judged)
-        return [*seen, *(Witness(each, self.config, self.inventory.sets_markers) for each in empty)]
+        return [*seen, *(Witness(each, self.config, self.inventory.sets_markers_for(each)) for each in empty)]
 
 
 def read_projects(

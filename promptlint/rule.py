@@ -144,7 +144,7 @@ def witnesses_of(inventory: Inventory, config: Config) -> list[Witness]:
         return any(places <= real for real in candidates)
 
     distinct = (request for request in requests if not (request.assumed and is_shown(_places(request))))
-    return [Witness(request, config, inventory.sets_markers) for request in distinct]
+    return [Witness(request, config, inventory.sets_markers_for(request)) for request in distinct]
 
 
 def spans_of(request: Request) -> Iterator[Span]:

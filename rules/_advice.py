@@ -53,7 +53,7 @@ def mark_history(witness: Witness) -> str:
 
 def subject(hole: Hole) -> str:
     """Data goes by the name that it has on the line which is reported."""
-    is_a_name = hole.origin.description.endswith("`") or hole.origin.description == "each item"
+    is_a_name = hole.origin.description.endswith("`") or hole.origin.description in ("each item", "the model's reply")
     return (
         f"`{hole.expression}`"
         if hole.expression and hole.origin.kind is Kind.DATA and is_a_name

@@ -38,7 +38,12 @@ def _parameters(witness: Witness) -> Iterator[Fault]:
         name = parameter.name
         hole = next((part for part in parameter.parts if isinstance(part, Hole) and is_fresh(part)), None)
         # A schema goes before the messages, so one that is made from each request's own data leaves nothing to share.
-        is_own_schema = name in SCHEMAS and any(hole and each.origin == hole.origin for each in witness.request.holes())
+        is_own_schema = (
+            name in SCHEMAS
+            and hole is not None
+            and hole.origin.kind is Kind.DATA
+            and not (witness.layout.history or hole.grade)
+        )
         if parameter.switches == "never" and not (hole and (witness.layout.history or is_own_schema)):
             continue
         if name != "tools" and (witness.contract.is_key(name) or not witness.contract.loses(name)):

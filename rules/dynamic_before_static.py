@@ -19,7 +19,8 @@ def check(witness: Witness) -> Iterator[Fault]:
         # A reply or a tool's result is a turn of the conversation, which can't be moved.
         if hole.origin.kind is not Kind.DATA or row.worst.block.role in ("assistant", "tool"):
             continue
-        if witness.request.assumed and not witness.layout.size:
+        is_passed_on = len(row.worst.block.parts) == 1 and row.worst.block.section == "system" and len(hole.trace) < 2
+        if (witness.request.assumed or is_passed_on) and not witness.layout.size:
             continue  # with no text of its own, this only converts somebody else's messages
         each_request = hole.lifetime is Lifetime.REQUEST
         # Data that lasts a session only splits the cache, so a small loss is not worth a word.

@@ -16,6 +16,10 @@ _REWRITES = {
         "old messages are edited as the conversation grows",
         "edit in steps: wait until the history is over a budget, then edit many messages at once and keep those edits",
     ),
+    "hoist": (
+        "system messages from anywhere in the conversation are gathered at the front",
+        "move only the leading ones, and send a later one where it stands, as a user message if need be",
+    ),
 }
 
 

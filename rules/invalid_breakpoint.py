@@ -6,7 +6,7 @@ from itertools import pairwise
 from promptlint.caching.guesses import guesses
 from promptlint.caching.libraries import library
 from promptlint.caching.witness import Witness
-from promptlint.prompt import Hole, Lifetime, Marker, Part, Severity, Span, Step, Text
+from promptlint.prompt import Block, Hole, Lifetime, Marker, Part, Severity, Span, Step, Text
 from promptlint.rule import Fault, rule
 
 from ._advice import mark_fixed_text, mark_history, target
@@ -50,7 +50,7 @@ def _lost(witness: Witness) -> Iterator[Fault]:
     is_needed = contract.markers == "required" or witness.constant("prompt_cache_options.mode") == "explicit"
     for lost in witness.request.lost_markers:
         written = f"`{lost.marker.dialect}`{_PLACES.get(lost.marker.place, '')}"
-        if lost.fate in ("dropped", "ignored") and not is_needed:
+        if lost.fate == "swept" or (lost.fate in ("dropped", "ignored") and not is_needed):
             continue
         message, label = {
             "raises": (f"{client} raises an error on {written}", "the request is never sent"),
@@ -136,6 +136,10 @@ def _is_passed_on(part: Part) -> bool:
     return isinstance(part, Hole) and part.lifetime <= Lifetime.UNKNOWN
 
 
+def _is_converted(block: Block) -> bool:
+    return block.section == "tools" and any(map(_is_passed_on, block.parts))
+
+
 def _parameters(witness: Witness) -> Iterator[Fault]:
     request = witness.request
 
@@ -153,7 +157,8 @@ def _parameters(witness: Witness) -> Iterator[Fault]:
             message = f"{target(witness)} has no TTL of `{ttl}` here"
             yield rejected(options[0].span, message, f"use {' or '.join(witness.contract.ttls)}")
     cache = request.parameter("cached_content")
-    rivals = [part for block in request.blocks if block.section in ("tools", "system") for part in block.parts]
+    blocks = [block for block in request.blocks if block.section in ("tools", "system")]
+    rivals = [part for block in blocks if not _is_converted(block) for part in block.parts]
     # An adapter that passes on whichever of them it is given is not at fault.
     if cache and cache.parts and rivals and not all(map(_is_passed_on, (*cache.parts, *rivals))):
         message = "Gemini rejects `cached_content` together with tools or a system instruction"

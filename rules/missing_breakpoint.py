@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from promptlint.caching.libraries import library
-from promptlint.caching.witness import Witness
+from promptlint.caching.witness import Doubt, Witness
 from promptlint.caching.witness_layout import INSTRUCTIONS_SIZE, size
-from promptlint.prompt import Repair, Span, Step
+from promptlint.prompt import Grade, Repair, Span, Step
 from promptlint.prompt.request import UNSEEN_MODEL
 from promptlint.rule import Fault, project_rule
 
@@ -17,10 +17,34 @@ def check(witnesses: Sequence[Witness]) -> Iterator[Fault]:
     """The calls of one function that send the same prompt, such as a plain and a streaming one, are one fault."""
     first_calls: dict[tuple[object, ...], Span] = {}
     for witness in witnesses:
-        for fault in _faults(witness):
+        for fault in (*_swept(witness), *_if_it_is_claude(witness), *_faults(witness)):
             key = (fault.span.path, fault.span.scope, fault.severity, *fault.steps, *witness.request.callers[:1])
             if fault.repair or first_calls.setdefault(key, fault.span) == fault.span:
                 yield fault
+
+
+def _swept(witness: Witness) -> Iterator[Fault]:
+    for marker in (lost.marker for lost in witness.request.lost_markers if lost.fate == "swept"):
+        message = "this marker is removed again by the loop that clears the old ones, so the history has none"
+        advice = "clear the old markers first, and set the new one after that"
+        steps = [Step(marker.span, "the marker is set here")]
+        yield Fault(witness, "warning", marker.span, message, advice, "never sent", steps, tokens=witness.loss().tokens)
+
+
+def _if_it_is_claude(witness: Witness) -> Iterator[Fault]:
+    request = witness.request
+    is_marked = witness.project_sets_markers or witness.markers or request.adds_markers or request.lost_markers
+    if request.may_be_claude and witness.contract.automatic and witness.layout.history and not is_marked:
+        marker = '`{"cachePoint": {"type": "default"}}`' if request.api == "converse" else "`cache_control`"
+        yield Fault(
+            witness,
+            "info",
+            request.span,
+            "the growing history has no marker, which Claude needs for a sure hit",
+            f"for Claude, end the latest message with {marker}, on a copy, so that markers don't pile up",
+            "sent without a marker",
+            doubts=[Doubt(Grade.SUGGESTED, "its model is taken to be Claude, which the project names")],
+        )
 
 
 def _faults(witness: Witness) -> Iterator[Fault]:

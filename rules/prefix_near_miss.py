@@ -7,6 +7,7 @@ from zlib import crc32
 
 from promptlint.caching.prefix import common_prefix_len
 from promptlint.caching.witness import Witness
+from promptlint.hints import suggests
 from promptlint.prompt import Hole, Step, Text, Tokens
 from promptlint.rule import Fault, project_rule
 
@@ -18,6 +19,7 @@ _SENTENCE = re.compile(r"[^.\n\u3002]{40,}")
 
 @project_rule("prefix-near-miss", rank=130)
 def check(witnesses: Sequence[Witness]) -> Iterator[Fault]:
+    yield from _flattened(witnesses)
     texts: dict[tuple[tuple[str | None, ...], str], Witness] = {}
     for witness in witnesses:
         if witness.layout.history or witness.may_reach_minimum(witness.layout.shared_size):
@@ -31,6 +33,28 @@ def check(witnesses: Sequence[Witness]) -> Iterator[Fault]:
         same_call = (other.request.span, other.request.callers) == (witness.request.span, witness.request.callers)
         if not same_call and _nearly_equal(other_text, text, to_the_end=_shares_history(witness, other)):
             yield from _fault(witness, other, common_prefix_len(text, other_text))
+
+
+def _flattened(witnesses: Sequence[Witness]) -> Iterator[Fault]:
+    """A call that writes out, as one text, a conversation that the model has just cached as messages."""
+    talks = {each.layout.history.span: each for each in witnesses if each.layout.history and each.contract.caches}
+    for witness in (each for each in witnesses if talks and not each.layout.history):
+        slot = next((each for each in witness.layout.slots if each.hole.transcript_of), None)
+        if slot is None or slot.block.role != "user":
+            continue
+        other = talks.get(slot.hole.transcript_of)
+        is_same = other is not None and other.request.model == witness.request.model
+        if is_same or suggests("summary", witness.request.span.scope):
+            yield Fault(
+                witness,
+                "info",
+                slot.block.span or witness.request.span,
+                "the conversation is written out as one new message, so none of its cached prefix is reused",
+                "if the model is the same, send the conversation as it is, with the request as one more message",
+                "shares nothing with the conversation",
+                [Step(slot.hole.span, "the messages are written out here")],
+                [Step(other.request.span, "the conversation is sent here")] if other else [],
+            )
 
 
 def _opening(witness: Witness) -> str:

@@ -89,7 +89,7 @@ class Witness:
     @cached_property
     def rewrites(self) -> list[Rewrite]:
         """What changes early messages of the history on each turn. Short windows and the last turn don't count."""
-        harmless = {"window": SMALL_WINDOW - 1, "edit": 1}
+        harmless = {"window": SMALL_WINDOW - 1, "edit": 1, "hoist": 0}
         rewrites = self.layout.history.rewrites if self.layout.history else ()
         return [rewrite for rewrite in rewrites if rewrite.keeps is None or rewrite.keeps > harmless[rewrite.kind]]
 
@@ -198,17 +198,20 @@ class Witness:
         counted = static - unmeasured * (slot.size_after // INSTRUCTIONS_SIZE)
         in_all = self.repaired(horizon_of(slot.hole)).shared - unmeasured * (self.layout.size // INSTRUCTIONS_SIZE)
         in_all -= history_tokens(self.contract) * strands_history
-        if self.request.assumed and not self.request.library and counted < self.contract.minimum:
+        later = (each.hole.name for each in self.layout.slots if each.position > slot.position)
+        precedes_system = any("system" in name and names_a_system_prompt(name) for name in later)
+        if self.request.assumed and not (self.request.library or precedes_system) and counted < self.contract.minimum:
             yield from self._about_a_fragment(slot)
+        is_data = slot.block.role == "user" and slot.hole.origin.kind in (Kind.DATA, Kind.COUNTER)
+        if is_data and not strands_history and counted >= WORTHWHILE_TOKENS and self.layout.is_mostly_optional(slot):
+            yield Doubt(Grade.ASSUMED, "text that is added only in some cases is taken to follow")
         if counted >= WORTHWHILE_TOKENS and self.encoder.range(in_all)[0] >= self.contract.lowest_minimum:
             return
         if history and strands_history:
             yield from [Doubt(history.grade, _HISTORY_FOLLOWS)] if history.grade else []
         elif self.layout.size >= INSTRUCTIONS_SIZE:
             # Data is mostly put after the long text on purpose, and what closes a prompt is mostly one sentence.
-            later = (each.hole.name for each in self.layout.slots if each.position > slot.position)
-            is_after_data = slot.hole.origin.kind is Kind.DATA and counted < WORTHWHILE_TOKENS
-            is_after_data &= not any(map(names_a_system_prompt, later))
+            is_after_data = slot.hole.origin.kind is Kind.DATA and counted < WORTHWHILE_TOKENS and not precedes_system
             yield Doubt(
                 Grade.ASSUMED if is_after_data else Grade.SUGGESTED,
                 "instructions that can't be seen are taken to be long",
@@ -218,7 +221,7 @@ class Witness:
 
     def _about_a_fragment(self, slot: Slot) -> Iterator[Doubt]:
         """Away from its request, a message may be a summary that is kept, or be about to go to the end."""
-        if slot.hole.origin.kind is Kind.DATA:
+        if slot.hole.origin.kind is Kind.DATA and (slot.block.section != "system" or slot.hole.grade):
             yield Doubt(Grade.ASSUMED, "this data is taken to be put in anew for each request")
         elif slot.block.section == "messages":
             yield Doubt(Grade.ASSUMED, "this message is taken to be written anew for each request")

@@ -7,7 +7,7 @@ from itertools import accumulate
 
 from msgspec import structs
 
-from promptlint.prompt import Block, Hole, Kind, Lifetime, Part, Text
+from promptlint.prompt import Block, Grade, Hole, Kind, Lifetime, Part, Text
 
 # Sizes are in UTF-8 bytes, which track tokens across scripts far better than characters do.
 LABEL_SIZE = 128  # text up to this size is a label or a closing cue, which nobody would move
@@ -67,8 +67,8 @@ class Row:
         return max(self.slots, key=lambda slot: _harm(slot.hole))
 
 
-def _harm(hole: Hole) -> tuple[bool, Lifetime]:
-    return hole.proven, hole.lifetime
+def _harm(hole: Hole) -> tuple[bool, bool, Lifetime]:
+    return hole.proven, hole.grade is not Grade.ASSUMED, hole.lifetime
 
 
 class Layout:
@@ -113,6 +113,11 @@ class Layout:
     def strands_something(self, slot: Slot) -> bool:
         """Whether history, more text than a label, or a stable value that may be long comes after the hole."""
         return bool(self.history) or slot.size_after > LABEL_SIZE or slot.position < self._last_unmeasured
+
+    def is_mostly_optional(self, slot: Slot) -> bool:
+        """Whether most of the text after a hole stands in branches that the hole is not in."""
+        later = [part for part in self.parts[slot.position :] if isinstance(part, Text)]
+        return 2 * sum(size(part) for part in later if part.branches > slot.hole.branches) > sum(map(size, later))
 
     @cached_property
     def _last_unmeasured(self) -> int:

@@ -49,9 +49,9 @@ def find_requests(
         errors = {path: scan.problem for path, scan in run.scans.items() if scan.problem}
         for path, _, message in sorted(error for outcome in outcomes.values() for error in outcome.errors):
             errors.setdefault(path, message)
-        sets_markers = any(outcome.sets_markers for outcome in outcomes.values())
+        dialects = frozenset(dialect for outcome in outcomes.values() for dialect in outcome.dialects)
         requests, failed = best_views(outcomes), tuple(FileError(*each) for each in sorted(errors.items()))
-        return Inventory(requests, failed, sets_markers, tuple(_unmatched(config, run, requests)))
+        return Inventory(requests, failed, dialects, tuple(_unmatched(config, run, requests)))
 
 
 def _unmatched(config: Config, run: Run, requests: tuple[Request, ...]) -> Iterator[str]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from promptlint.prompt import Hole, Kind, Lifetime, Request, Span, Text
+from promptlint.prompt import Dialect, Grade, Hole, Kind, Lifetime, Request, Span, Text
 
 TOP_LEVEL, WHOLE_FILE = -1, -2  # as a root's start: a file's own statements, and the search for its roots
 TEMPLATE_SUFFIXES = (".j2", ".jinja", ".jinja2")
@@ -52,7 +52,7 @@ class Outcome(Struct, frozen=True, array_like=True):
     followed: tuple[int, ...] = ()  # the ends of the calls that are given a prompt
     errors: tuple[tuple[str, int, str], ...] = ()  # statements that could not be parsed: path, offset, message
     senders: tuple[Root, ...] = ()  # of a file: the functions that call an SDK
-    sets_markers: bool = False
+    dialects: tuple[Dialect, ...] = ()  # of a file: the markers that it spells
 
 
 def adds_something(outcome: Outcome) -> bool:
@@ -94,7 +94,7 @@ class _Views:
                 self._unexplained[view].update(
                     hole.span
                     for hole in request.holes()
-                    if hole.lifetime in vague and hole.origin.kind is not Kind.HISTORY
+                    if (hole.lifetime in vague or hole.grade is Grade.ASSUMED) and hole.origin.kind is not Kind.HISTORY
                 )
                 for span in _landmarks(request):
                     self._landmarks[view].add(span)

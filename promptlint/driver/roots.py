@@ -21,7 +21,8 @@ from promptlint.interpreter import entry
 from promptlint.interpreter.models.templates import render_jinja
 from promptlint.interpreter.state import OVER_THE_LIMIT, Exhausted, Interpreter
 from promptlint.interpreter.values import Const, Unknown
-from promptlint.prompt import Lifetime
+from promptlint.prompt import Lifetime, Request
+from promptlint.requests import adapters
 from promptlint.requests.client import all_clients
 from promptlint.requests.recorder import Recorder
 from promptlint.requests.triggers import Triggers
@@ -44,12 +45,14 @@ def evaluate(index: Results, config: Config, triggers: Triggers, task: Task) -> 
     definition, aims = _definition(project, root), _aims(task)
     recorder = Recorder(config, triggers)
     vm = Interpreter(index, recorder, module, {_definition(project, each): aims[each] for each in task.through})
-    lost = ""
+    lost, judged = "", list[Request]()
     try:
         if not module.text:
             _render_alone(vm, root.path)
         entry.run_root(vm, module, definition, aims[root])
         recorder.finish(vm)
+        if definition and definition in adapters.in_module(module):
+            judged += adapters.judge(index, config, triggers, definition)
     except (Exhausted, RecursionError):
         lost = OVER_THE_LIMIT
     except Exception as error:
@@ -57,6 +60,7 @@ def evaluate(index: Results, config: Config, triggers: Triggers, task: Task) -> 
             raise
         lost = f"promptlint failed on this function ({type(error).__name__}), please report that"
     found = {each.request: Found(each.request, tuple(map(starts.root_of, through))) for each, through in recorder.found}
+    found |= {request: Found(request, ()) for request in judged}
     if lost:
         own = [at for at in triggers.sends_at(module) if starts.root_at(module, at) == root]
         for at in own or [max(root.start, 0)]:

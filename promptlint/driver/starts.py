@@ -11,6 +11,7 @@ from promptlint.index.module import Module, module_of
 from promptlint.index.outline import Statement
 from promptlint.index.sending import within
 from promptlint.prompt import MARKERS
+from promptlint.requests import adapters
 from promptlint.requests.triggers import Triggers
 from promptlint.source.site import Site
 
@@ -33,11 +34,11 @@ def in_file(graph: CallGraph, triggers: Triggers, path: str) -> Outcome:
     if not isinstance(document, Module):
         reads_as_one = document is not None and hints.reads_as_instructions(document.text)
         return Outcome(routes=tuple((each,) for each in _of_template(graph, path)) if reads_as_one else ())
-    sets_markers = any(document.spells(marker) for marker in MARKERS)
+    leads = (*_of_module(graph, triggers, document), *(Lead(root_of(each)) for each in adapters.in_module(document)))
     return Outcome(
-        routes=tuple({(each,): None for each in _of_module(graph, triggers, document)}),
+        routes=tuple({(each,): None for each in leads}),
         senders=tuple(root_at(document, at) for at in triggers.sends_at(document)),
-        sets_markers=sets_markers,
+        dialects=tuple(filter(document.spells, MARKERS)),
     )
 
 

@@ -54,6 +54,11 @@ class Statement(ir.Unparsed, kw_only=True):
             around = around.parent
         return around
 
+    @property
+    def literals(self) -> list[str]:
+        """Its plain strings, without their quotes."""
+        return [self.file.text[start + 1 : end - 1] for start, end in self.facts.strings]
+
     def is_decorated(self, *names: str) -> bool:
         return any(use.chain[-1] in names for use in self.decorated_by)
 

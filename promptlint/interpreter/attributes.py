@@ -36,6 +36,9 @@ from promptlint.source.site import Site
 if TYPE_CHECKING:
     from promptlint.interpreter.state import Interpreter
 
+# Frameworks' generic classes, each with the field that is of the type in its brackets.
+_GIVEN_TYPES = {"Runtime": "context", "ToolRuntime": "context", "RunContextWrapper": "context", "RunContext": "deps"}
+
 
 class Super(Native):
     receiver: Instance | ClassValue
@@ -109,6 +112,9 @@ def unknown_attribute(owner: Unknown, name: str, site: Site) -> Value:
 
 
 def _read_typed(vm: "Interpreter", owner: Unknown, name: str, site: Site) -> Value:
+    annotation, frame = owner.annotation or (None, vm.frame)
+    if isinstance(annotation, ir.Subscript) and _GIVEN_TYPES.get(ir.dotted(annotation.owner)) == name:
+        return classes.annotated(vm, unknown_attribute(owner, name, site), annotation.index, frame)
     instance = classes.typed(vm, owner)
     return unknown_attribute(owner, name, site) if instance is owner else _read(vm, instance, name, site)
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from promptlint.hints import names_a_system_prompt
 from promptlint.index.slicing import Focus
 from promptlint.interpreter import classes, container_methods, containers, functions, loops, strings
 from promptlint.interpreter.models import catalogues, model_for
@@ -24,6 +25,7 @@ from promptlint.interpreter.values import (
     Table,
     Unknown,
     Value,
+    items_of,
 )
 from promptlint.source import ir
 
@@ -77,6 +79,10 @@ def evaluate(vm: "Interpreter", node: ir.Call, for_effect: bool = False) -> Valu
         line = [join(vm, Const(" "), map(Item, arguments.positional), node), arguments.get(None, "end") or Const("\n")]
         vm.change(buffer, node, lambda one: vm.call_method(one, "write", Arguments(node, line)))
         return NONE
+    if name == "append" and isinstance(field := getattr(node.callee, "owner", None), ir.Attribute):
+        parts = items_of([Unknown(field.name, field), *arguments.positional], vm.context, node)
+        if names_a_system_prompt(field.name):
+            vm.watcher.kept(vm, field.name, parts, field)
     if focus and focus.carried and not vm.quiet:
         return perform(vm, callee, arguments)
 

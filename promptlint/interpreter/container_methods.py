@@ -21,6 +21,7 @@ from promptlint.interpreter.values import (
     Value,
     constant,
 )
+from promptlint.prompt import MARKERS
 from promptlint.source.site import Site
 
 if TYPE_CHECKING:
@@ -154,6 +155,8 @@ def unknown_method(vm: "Interpreter", owner: Unknown, name: str, arguments: Argu
         return list_method(vm, containers.as_items(vm, owner), name, arguments)
     if name in ("get", "pop") and key is not None and "/" not in key and len(arguments.values()) <= 2:
         found, fallback = containers.member(owner, key, site), arguments.get(1, "default")
+        if name == "pop" and key in MARKERS:
+            vm.note_store(owner, key, MISSING, site)
         if fallback and isinstance(found, Unknown):
             if (text := constant(vm.peek(fallback), str)) is None or len(text) < 100:
                 found.default = found.default or fallback

@@ -293,6 +293,7 @@ def sliced(vm: "Interpreter", whole: Value, bounds: list[Value], site: Site) -> 
     items = elements(vm, whole, site)
     if span and isinstance(whole, Items) and not any(map(is_optional, items)):
         return Items(items[span], vm.context, site, whole.kind)
+    vm.approximations += span is None and isinstance(whole, Items)
     if isinstance(upper, Const) and upper.value is None and (window := windows.of_slice(vm, lower, site)):
         cut = windows.cut(vm, items, window)
         return Items(cut, vm.context, site) if isinstance(whole, Items) else cut[0].value

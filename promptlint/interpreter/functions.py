@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from promptlint.hints import is_surely_a_question, names_a_system_prompt, suggests
+from promptlint.hints import adds_to_the_system_prompt, is_surely_a_question, names_a_system_prompt, suggests
 from promptlint.index.facts import Key
 from promptlint.index.graph import is_abstract, is_constructor, parameters_for
 from promptlint.index.module import children, module_of, walk
@@ -132,9 +132,7 @@ def invoke(vm: "Interpreter", function: Closure, arguments: Arguments) -> Value:
         return _reply(vm, function, definition, arguments)
     if isinstance(result, Unknown):
         result.alias = definition.name if not result.alias or result.alias in ("result", "value") else result.alias
-        if node.returns and not result.annotation and not result.path:
-            result.annotation = (node.returns, function.frame)
-    return result
+    return classes.annotated(vm, result, node.returns, function.frame) if node.returns else result
 
 
 def _deferred_change(vm: "Interpreter", function: Closure, arguments: Arguments) -> Deferred | None:
@@ -245,6 +243,7 @@ def _without_entering(
     if (
         is_adapter
         or (reach and not vm.context.calls)
+        or adds_to_the_system_prompt(definition.name)
         or any(map(names_a_system_prompt, by_parameter(function, arguments).keywords))
     ):
         vm.watcher.handed_on(vm, by_parameter(function, arguments), surely=reach == "request")

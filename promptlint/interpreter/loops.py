@@ -86,9 +86,11 @@ def _own_variables(vm: "Interpreter", loop: Statement) -> set[str] | None:
         loop.start < end <= loop.end for end in frame.plan.calls
     ):
         return None
+    elements = {change.variable for each in inside if each.keyword == "for" for change in each.facts.changes}
     for change in changes:
         value = vm.peek(frame.variables.get(change.variable, NONE))
         is_own = isinstance(value, Items | Table) and value.born.calls == vm.context.calls
+        is_own = is_own and (change.kind == "bind" or change.variable not in elements)
         is_plain = change.kind in ("bind", "count") and (isinstance(value, Const) or is_text(value))
         if (
             len(change.chain) > 2
@@ -188,7 +190,8 @@ def iterate(
             item = Item(Unknown("", iterable, why=why), spread=True)
         if (context := vm.narrowed(item.entries)) is None:
             continue
-        loop = Loop(iterable, item.value, retries=retries, follows_system=follows_system) if item.spread else None
+        is_plain = follows_system and not has_notices(item.value)
+        loop = Loop(iterable, item.value, retries=retries, follows_system=is_plain) if item.spread else None
         follows_system = follows_system or _is_system(vm, item.value)
         is_last = _round(vm, context.inside(loop) if loop else context, partial(run, item, loop))
         if why or (is_last and not containers.is_optional(item)):
@@ -233,6 +236,12 @@ def _is_system(vm: "Interpreter", value: Value) -> bool:
     return constant(vm.peek(fields.get("role", MISSING))) in ("system", "developer")
 
 
+def has_notices(earlier: Value | None) -> bool:
+    """Whether the earlier rounds of a loop have added system messages to a list."""
+    provenance = earlier.provenance if isinstance(earlier, Unknown) else None
+    return bool(provenance and provenance.cause == "earlier" and provenance.loop and provenance.loop.adds_notices)
+
+
 def element_of(vm: "Interpreter", loop: Loop, target: Site) -> Unknown:
     source = loop.over
     assert source is not None
@@ -266,6 +275,8 @@ def _anticipate(vm: "Interpreter", loop: Loop, whole: Site) -> None:
     if not loop.sends or not isinstance(whole, Statement):
         return
     body = vm.effects.body(module_of(whole), whole.scope)
+    growing = (each for each in children(whole) if any(change.kind == "grow" for change in each.facts.changes))
+    loop.adds_notices = any("system" in each.literals for each in growing)
     for name in dict.fromkeys(use.variable for each in inside for use in each.facts.uses):
         owner, _, attribute = name.partition(".")
         if owner in variables and vm.effects.grows(body, name, whole):
@@ -291,13 +302,16 @@ def _round(vm: "Interpreter", context: Context, body: Callable[[], bool]) -> boo
     before, outer_jumps, returned = frame.variables, frame.jumps, len(frame.returns)
     frame.variables, frame.jumps, vm.context = dict(before), [], context
     leaves = body()
-    ends = frame.jumps if leaves else [*frame.jumps, (vm.context, frame.variables)]
+    ends = frame.jumps if leaves else [*frame.jumps, (vm.context, frame.variables, False)]
     after: Variables = before
-    for number, (where, variables) in enumerate(reversed(ends)):
+    for number, (where, variables, _) in enumerate(reversed(ends)):
         after = _overwritten(vm, after, variables, where.since(context)) if number else variables
     frame.variables = _overwritten(vm, before, after, context.since(outer))
     vm.context, frame.jumps = outer, outer_jumps
-    return leaves and not ends and len(frame.returns) > returned and context is outer
+    stops = [is_break for *_, is_break in ends] + [True] * (len(frame.returns) - returned)
+    is_last = bool(stops) and all(stops) and context is outer
+    vm.approximations += any(is_break for *_, is_break in ends) and not is_last
+    return is_last
 
 
 def _overwritten(vm: "Interpreter", old: Variables, new: Variables, entries: tuple[Entry, ...]) -> Variables:

@@ -64,7 +64,8 @@ def is_remote(vm: "Interpreter", definition: Statement, arguments: Arguments) ->
     if builds or given_what(vm, arguments.values()):
         return False
     is_plain = vm.results.is_small(definition, Aim(result=True), FEW_STATEMENTS)
-    return not vm.results.holds(definition) & (NOTABLE if is_plain else Holds.PROSE | Holds.MARKER)
+    listed = Holds.ORDER if vm.results.is_small(definition, Aim(result=True)) else Holds.NOTHING
+    return not vm.results.holds(definition) & (NOTABLE if is_plain else Holds.PROSE | Holds.MARKER | listed)
 
 
 def only_asks(vm: "Interpreter", definition: Statement, variables: Variables, focus: Focus | None) -> bool:

@@ -49,7 +49,7 @@ class Frame:
         self.position: int | None = None  # of the namespace's statement that is running
         self.outer: set[str] = set()
         self.returns: list[tuple[tuple[Entry, ...], Value]] = []
-        self.jumps: list[tuple[Context, Variables]] = []
+        self.jumps: list[tuple[Context, Variables, bool]] = []  # True for a `break`
         self.yields: Items | None = None
 
     def snapshot(self) -> "Frame":

@@ -93,7 +93,7 @@ class Watcher(Protocol):
 
 
 class Store(NamedTuple):
-    """A change to a key or attribute of something inside a loop, or of something unknown."""
+    """A change to a marker, or to a key or attribute of something inside a loop."""
 
     target: Value
     key: Hashable
@@ -115,6 +115,7 @@ class Interpreter:
         self.root = Context()
         self.context: Context = self.root
         self.steps = 0
+        self.approximations = 0  # how often more of a known list was taken than the program may take
         self._epoch: Moment = ()  # of the deferred work that is running
         self._ticks = count(1)
         self.frame: Frame = Frame(self.namespace(module), None, self.root)
@@ -356,8 +357,7 @@ class Interpreter:
                         block.entries[marker],
                         block.sites.get(marker, site),
                     )
-        is_marker = isinstance(key, str) and "cache" in key and isinstance(target, Unknown)
-        if is_marker or (self.context.loops and windows.counts_from_the_end(self, site)):
+        if key in MARKERS or (self.context.loops and windows.counts_from_the_end(self, site)):
             self.stores.append(Store(target, key, value, self.context, site))
 
     def note_record(self, record: Table | Instance) -> None:

@@ -164,7 +164,7 @@ def _return(vm: "Interpreter", node: ir.Return) -> bool:
 
 def _jump(vm: "Interpreter", node: ir.Jump) -> bool:
     if node.kind != "raise":
-        vm.frame.jumps.append((vm.context, dict(vm.frame.variables)))
+        vm.frame.jumps.append((vm.context, dict(vm.frame.variables), node.kind == "break"))
     return True
 
 

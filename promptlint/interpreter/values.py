@@ -34,6 +34,7 @@ class Cond(Struct, eq=False):
     is_flag: bool = False  # its default is a setting's, rather than the lack of an optional value
     is_truth: bool = False  # it asks only whether its subject is true
     is_guess: bool = False  # it stands for an unknown key or index
+    stands_for: str = ""  # the call that can't be followed, and is taken to make this choice
     equals: "Const | None" = None  # set where it compares its subject with a constant
 
 
@@ -61,6 +62,7 @@ class Loop(Struct, eq=False):
     breaks: bool = False
     element: "Unknown | None" = None
     follows_system: bool = False  # a system message came earlier in the same list
+    adds_notices: bool = False  # each round adds a system message to a list
 
 
 Entry = Guard | Loop

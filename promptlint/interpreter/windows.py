@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from promptlint.hints import suggests
-from promptlint.index.module import Module, walk
+from promptlint.index.module import Module, module_of, walk
 from promptlint.index.outline import Statement
 from promptlint.interpreter.values import (
     Const,
@@ -34,6 +34,8 @@ def number(vm: "Interpreter", value: Value | None, depth: int = 0) -> int | None
         return int(found) if (found := constant(value, (int, float))) is not None and abs(found) < 10**9 else None
     if value.default:
         return number(vm, value.default, depth + 1)
+    if value.path == "builtins.min()":
+        return min(filter(None, (number(vm, each, depth + 1) for each in value.inputs)), default=None)
     operands = [number(vm, each, depth + 1) for each in value.inputs] if value.operator else []
     match value.operator, operands:
         case "negative", [int(only)]:
@@ -80,7 +82,21 @@ def counts_from_the_end(vm: "Interpreter", site: Site) -> bool:
 def of_slice(vm: "Interpreter", lower: Value, site: Site) -> Window | None:
     """The window of `items[lower:]`, if that counts from the end."""
     slides, distance = _from_the_end(vm, lower)
-    return Window(site, number(vm, distance), vm.context, size=distance) if slides else None
+    if not slides:
+        return None
+    keeps, statement = number(vm, distance), vm.frame.statement
+    # A cap of unknown size on what is stored is mostly one that few conversations reach.
+    is_a_cap = keeps is None and statement is not None and any(each.kind == "trim" for each in statement.facts.changes)
+    return Window(site, keeps, vm.context, not is_a_cap, distance)
+
+
+def is_watched(vm: "Interpreter") -> bool:
+    """Whether its class compares the length of the field that is being set, and so may empty it before it slides."""
+    statement = vm.frame.statement
+    cls = statement.scope.scope if statement and statement.scope else None
+    fields = [each.variable for each in statement.facts.changes if "." in each.variable] if statement else []
+    uses = (each for field in fields for each in module_of(cls).mentions(field, cls)) if cls else ()
+    return any(each.facts.tests and any(use.chain == ("len",) for use in each.facts.uses) for each in uses)
 
 
 def thresholds(
@@ -119,17 +135,14 @@ def _counts_items(vm: "Interpreter", amount: Value) -> bool:
 
 def is_part_of_a_summary(vm: "Interpreter", site: Site, context: Context) -> bool:
     """Summarising a conversation takes a model call of its own, so nobody does it on every turn."""
-    for function in (_function_at(site), *(call.function for call in context.calls)):
-        if isinstance(function, Statement) and suggests("summary", function.name) and not vm.followed >= {function}:
-            calls = (
-                call
-                for each in vm.effects.body_of(function).reads.values()
-                for call in each
-                if call.use.arguments is not None
-            )
-            if any(not vm.graph.callees(call.at, call.use).is_standard for call in calls):
-                return True
-    return False
+    functions = (_function_at(site), *(call.function for call in context.calls))
+    return any(summarises(vm, each) for each in functions if each not in vm.followed)
+
+
+def summarises(vm: "Interpreter", function: ir.Stmt | None) -> bool:
+    if not isinstance(function, Statement) or not suggests("summary", function.name):
+        return False
+    return any(not vm.graph.callees(call.at, call.use).is_standard for call in vm.effects.body_of(function).calls)
 
 
 def is_distance_from_the_end(vm: "Interpreter", value: Unknown) -> bool:

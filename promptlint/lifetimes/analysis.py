@@ -8,9 +8,11 @@ from msgspec.structs import replace
 
 from promptlint.hints import (
     Meaning,
+    is_a_partys_id,
     is_latest_question,
     is_surely_a_question,
     meaning,
+    suggests,
 )
 from promptlint.interpreter import classes, times, windows
 from promptlint.interpreter.functions import is_cached
@@ -112,6 +114,8 @@ class LifetimeAnalysis:
     def lasting(self, lifetime: Lifetime, made: Context) -> Lifetime:
         """A lifetime, given where the value was made."""
         is_rare = lifetime > Lifetime.SESSION and windows.waits_for_budget(self.vm, made, self.context)
+        calls = made.calls[len(self.context.calls) :]
+        is_rare = is_rare or any(windows.summarises(self.vm, call.function) for call in calls)
         if is_rare or (self.sending and self.sending not in made.loops):
             lifetime = min(lifetime, Lifetime.SESSION)
         in_a_scripts_loop = (
@@ -216,8 +220,16 @@ class LifetimeAnalysis:
             return Evidence(Lifetime.REQUEST, Kind.DATA, value, "the web request")
         if state.is_written_by_a_step(self.vm, value):
             return Evidence(Lifetime.REQUEST, Kind.DATA, value, f"`{value.name}`, which the graph's steps write,")
+        if state.is_usage(value):
+            return Evidence(Lifetime.REQUEST, Kind.COUNTER, value, state.USAGE)
         is_opaque_call = value.arguments is not None and not _KEEPS_ITS_INPUT.search(value.name)
         found = self._all(value.inputs, behind_a_call or is_opaque_call)
+        if (
+            found.lifetime is Lifetime.REQUEST
+            and value.inputs
+            and self.of(value.inputs[0], True).source is not found.source
+        ):
+            found = self._by_a_later_input(value, found, is_opaque_call)
         if found.lifetime is Lifetime.CONSTANT:
             found = replace(
                 found, lifetime=Lifetime.UNKNOWN, source=value, description=f"`{value.alias or value.name}`"
@@ -245,6 +257,18 @@ class LifetimeAnalysis:
             return Evidence(Lifetime.REQUEST, Kind.DATA, value, "the latest message", True, True, found.parameters)
         return found
 
+    def _by_a_later_input(self, value: Unknown, found: Evidence, is_opaque_call: bool) -> Evidence:
+        """What changes is an index, a bound or an argument, and not the thing itself."""
+        whole = self.of(value.inputs[0], True)
+        is_cut = value.operator in ("[:n]", "[n:]") and found.kind is Kind.DATA
+        if is_cut:
+            return replace(whole, aged=found.aged, windows=found.windows)
+        if value.operator == "[]" and found.kind is Kind.COUNTER:
+            return replace(found, kind=Kind.DATA, from_question=False)  # an element, and not its position
+        is_loose = is_opaque_call and found.kind is Kind.DATA and not suggests("search", value.name)
+        is_one_of_several = value.arguments is not None and len(value.arguments.values()) > 2
+        return replace(found, through=value.name) if is_loose and is_one_of_several else found
+
     def _index(self, value: Unknown) -> int | None:
         """The `n` of `items[n]` or `items[:n]`."""
         index: int | None = constant(self.vm.peek(value.inputs[-1]), int) if value.operator in ("[]", "[:n]") else None
@@ -259,6 +283,8 @@ class LifetimeAnalysis:
                 return replace(found, proven=False)
         if value.name in _FILLS_A_TEMPLATE and not (value.owner and self.of(value.owner).kind is found.kind):
             return replace(found, proven=False)  # a template that can't be seen need not print it
+        if value.name == "replace" and len(value.inputs) == 3 and self.of(value.inputs[1]).source is found.source:
+            return Evidence(Lifetime.UNKNOWN, source=value)  # a placeholder that is taken out again
         keeps_it = (value.owner is not None and self.of(value.owner).kind is found.kind) or (
             value.name == "replace" and value.arguments is not None and not value.arguments.keywords
         )
@@ -282,6 +308,9 @@ class LifetimeAnalysis:
         if Meaning.INSTRUCTIONS in means and not (is_call and found.lifetime is Lifetime.REQUEST):
             is_element = bool(value.provenance and value.provenance.loop)
             return found.at_most(Lifetime.SESSION if is_element else Lifetime.UNKNOWN, Kind.INSTRUCTIONS)
+        if found.lifetime is Lifetime.UNKNOWN and any(map(is_a_partys_id, names)):
+            own = Evidence(Lifetime.SESSION, Kind.DATA, value, f"`{names[-1]}`", grade=Grade.SUGGESTED)
+            return replace(own, parameters=found.parameters, loops=found.loops)
         if Meaning.IDENTITY in means or Meaning.SETTING in means:
             return found.at_most(Lifetime.SESSION, Kind.UNKNOWN if found.kind is Kind.INSTRUCTIONS else None)
         if Meaning.QUESTION in means and found.lifetime is Lifetime.UNKNOWN and not found.histories:

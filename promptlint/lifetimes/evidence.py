@@ -26,6 +26,7 @@ class Evidence(Struct, frozen=True):
     aged: Site | None = None  # where it comes to depend on the distance from the end of a list
     why: str = ""
     grade: Grade = Grade.SHOWN
+    through: str = ""  # a call that can't be followed, and whose result is taken to change with its arguments
 
     def at_most(self, lifetime: Lifetime, kind: Kind | None = None) -> "Evidence":
         """This, for a value that is known to be no question and no conversation."""
@@ -43,7 +44,9 @@ def combine(parts: Iterable[Evidence]) -> Evidence:
     found = [part for part in parts if part is not NOTHING]
     if len(found) < 2:
         return found[0] if found else NOTHING
-    whole = strongest = max(found, key=lambda part: (part.lifetime, part.proven, -part.grade, part.from_question))
+    whole = strongest = max(
+        found, key=lambda part: (part.lifetime, part.proven, -part.grade, not part.through, part.from_question)
+    )
     for part in found:
         if part is not strongest and (
             part.parameters or part.loops or part.histories or part.windows or part.aged or part.why

@@ -1,36 +1,52 @@
 """Stored data that the conversation itself keeps changing: a graph's state, and a store that takes each reply."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
-from promptlint.hints import Meaning, meaning, suggests
+from promptlint.hints import Meaning, is_token_usage, meaning, split, suggests
 from promptlint.index.body import Body
 from promptlint.index.module import Module, module_of
 from promptlint.index.outline import Statement
-from promptlint.interpreter.values import Unknown
+from promptlint.interpreter.values import Unknown, Value
 from promptlint.prompt import MARKERS
 from promptlint.source.site import Site
 
 if TYPE_CHECKING:
     from promptlint.interpreter.state import Interpreter
 
+USAGE = "the token usage"
 _ROLES = ("user", "assistant", "role")
 
 
-def is_written_by_a_step(vm: "Interpreter", value: Unknown) -> bool:
-    """Whether a key of a LangGraph state is one that the node which reads it returns, or that a tool updates."""
+def is_a_graphs_state(value: Unknown) -> bool:
+    """Whether a value is a key of a LangGraph state."""
     module, state = value.site.file, value.owner
-    if value.operator != "[]" or not state or "state" not in (state.name, state.alias) or not value.name:
+    if value.operator != "[]" or not value.name.isidentifier() or not state or "state" not in (state.name, state.alias):
         return False
-    if not isinstance(module, Module) or not (module.spells("langgraph") or module.spells("langchain")):
+    return isinstance(module, Module) and (module.spells("langgraph") or module.spells("langchain"))
+
+
+def is_written_by_a_step(vm: "Interpreter", value: Value) -> bool:
+    """Whether a key of a graph's state is one that the node which reads it returns, or that a tool updates."""
+    if not isinstance(value, Unknown) or not is_a_graphs_state(value) or meaning(value.name) is not Meaning.NOTHING:
         return False
+    module = cast(Module, value.site.file)
     reader = module.outermost_function(value.site.start)
+    others = vm.project.modules_with(value.name, r"Command\(")
     return any(
-        each.keyword == "return"
-        and _has_key(each, value.name)
-        and (each.scope is reader or any(use.chain[-1] == "Command" for use in each.facts.calls()))
-        and meaning(value.name) is Meaning.NOTHING
-        for each in module.mentions(value.name)
+        _has_key(each, value.name)
+        and (
+            (each.keyword == "return" and each.scope is reader)
+            or any(use.chain[-1] == "Command" for use in each.facts.calls())
+        )
+        for file in dict.fromkeys((module, *others))
+        for each in file.mentions(value.name)
     )
+
+
+def is_usage(value: Unknown) -> bool:
+    """Whether a field holds the tokens that earlier calls used."""
+    is_field = value.owner is not None and value.arguments is None and "usage" in split(value.name)
+    return is_field and is_token_usage(value.name, value.site.span.scope.rpartition(".")[2])
 
 
 def _has_key(statement: Statement, key: str) -> bool:
@@ -63,7 +79,7 @@ def _stores_of_replies(body: Body, sends: list[int]) -> frozenset[str]:
     for call in (each for each in body.calls if each.is_bare and len(each.use.chain) > 1):
         is_given = any(read.use.variable in replies for read in body.reads[call.statement] if read is not call)
         if is_given and call.use.variable not in ("self", *replies) and not suggests("observer", call.use.chain[-1]):
-            texts = {call.at.file.text[start + 1 : end - 1] for start, end in call.at.facts.strings}
+            texts = set(call.at.literals)
             is_log = not texts.isdisjoint((*_ROLES, *MARKERS)) or any(map(_speaks_of_messages, call.use.chain))
             (logs if is_log else stores).add(call.use.variable)
     return frozenset(stores - logs)

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from promptlint.prompt.place import Span, Step
-from promptlint.prompt.request import Request
+from promptlint.prompt.request import Dialect, Request
 
 Severity = Literal["error", "warning", "info"]
 RepairKind = Literal["sort", "mark", "split"]
@@ -59,5 +59,9 @@ class Inventory(Struct, frozen=True):
 
     requests: tuple[Request, ...]
     errors: tuple[FileError, ...] = ()
-    sets_markers: bool = False  # some file of the project spells a cache marker
+    dialects: frozenset[Dialect] = frozenset()  # the cache markers that some file of the project spells
     notes: tuple[str, ...] = ()  # about entries of the config that match nothing
+
+    def sets_markers_for(self, request: Request) -> bool:
+        """Bedrock's own API reads no other marker than its own."""
+        return "cachePoint" in self.dialects if request.api == "converse" else bool(self.dialects)

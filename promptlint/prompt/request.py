@@ -15,8 +15,8 @@ Status = Literal["resolved", "partial", "opaque"]
 # Where a marker is written: in a content block or a tool, as a list item of its own, beside the role of a message
 # whose content is text or is blocks, in a message's `additional_kwargs`, as an argument, or in `extra_body`.
 Place = Literal["block", "item", "message", "message of blocks", "kwargs", "call", "body"]
-# The library drops it or raises on it; the server rejects the request, or ignores the marker.
-Fate = Literal["dropped", "raises", "rejected", "ignored"]
+# The library drops it or raises on it; the server rejects the request, or ignores the marker; the program clears it.
+Fate = Literal["dropped", "raises", "rejected", "ignored", "swept"]
 ModelSource = Literal["code", "default", "config", "unseen"]  # "default": of a setting that may be another model
 
 SCHEMAS = ("response_format", "text_format", "text.format")  # the parameters that take an output format
@@ -84,6 +84,7 @@ class Text(Struct, frozen=True, tag=True, array_like=True):
     text: str
     span: Span | None = None  # the literal that it starts in
     sure: bool = True  # False for a data file's text that may never be sent, which no output may show
+    branches: int = 0  # how many open branches it stands in
 
 
 class Hole(Struct, frozen=True, tag=True, array_like=True):
@@ -99,6 +100,8 @@ class Hole(Struct, frozen=True, tag=True, array_like=True):
     grade: Grade = Grade.SHOWN  # of its lifetime
     expression: str = ""  # the variable or attribute at `span`
     through: str = ""  # a call that can't be followed, and is taken to pass it on
+    branches: int = 0
+    transcript_of: Span | None = None  # the conversation whose messages are written out here as text
 
 
 Part = Text | Hole
@@ -129,7 +132,7 @@ class LostMarker(Struct, frozen=True, array_like=True):
 class Rewrite(Struct, frozen=True, array_like=True):
     """Something that drops or edits early messages of a history on every turn."""
 
-    kind: Literal["window", "edit"]
+    kind: Literal["window", "edit", "hoist"]
     span: Span
     keeps: int | None = None  # how many of the newest messages it leaves alone, where that is known
     trace: tuple[Step, ...] = ()
@@ -191,6 +194,7 @@ class Request(Struct, frozen=True):
     library: str | None = None  # its row in caching/data/libraries.toml
     lost_markers: tuple[LostMarker, ...] = ()
     model_source: ModelSource = "code"
+    may_be_claude: bool = False  # its model can't be seen, its client serves Claude, and the project names that
 
     def holes(self) -> Iterator[Hole]:
         return (part for block in self.blocks for part in block.parts if isinstance(part, Hole))

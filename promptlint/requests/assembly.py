@@ -1,10 +1,14 @@
 """Turns what a call sends into requests: one for each main way through its open branches."""
 
+import posixpath
 from collections.abc import Hashable, Iterator
+from itertools import takewhile
 from typing import TYPE_CHECKING, NamedTuple
 
 from promptlint.config import Config
+from promptlint.hints import suggests
 from promptlint.lifetimes.analysis import LifetimeAnalysis
+from promptlint.lifetimes.state import USAGE
 from promptlint.prompt import Block, Grade, Hole, Kind, Lifetime, Origin, Request, Step
 from promptlint.requests import history, markers, parameters
 from promptlint.requests.client import Sending
@@ -18,7 +22,7 @@ from promptlint.source.site import Site
 if TYPE_CHECKING:
     from promptlint.interpreter.state import Interpreter
 
-_NOTICE = 40  # characters; a system text under this is not taken to open a conversation
+_NOTICE = 200  # characters; a system text under this is not taken to open a conversation
 _TELLING_TEXT = 12  # characters
 
 
@@ -89,11 +93,28 @@ def _drafts(scenario: Scenario, analysis: LifetimeAnalysis, sending: Sending) ->
     ]
     if sending.hidden and not sending.messages:
         drafts.append(Draft("messages", "history", sending.site, grade=Grade.ASSUMED))  # among the hidden arguments
-    elif sending.history_follows and all(draft.section != "messages" for draft in drafts):
-        instructs = any(analysis.of(value).kind is Kind.INSTRUCTIONS for draft in drafts for value in draft.unknowns)
-        if instructs or sum(draft.size for draft in drafts) >= _NOTICE:
-            drafts.append(Draft("messages", "history", sending.site, grade=Grade.SUGGESTED))
+    elif all(draft.role != "history" for draft in drafts) and (
+        at_least := _history_may_follow(analysis, sending, drafts)
+    ):
+        drafts.insert(at_least, Draft("messages", "history", sending.site, grade=Grade.SUGGESTED))
+    if (
+        suggests("summary", f"{posixpath.basename(sending.site.file.path)} {sending.site.span.scope}")
+        and sending.assumed
+    ):
+        for draft in drafts:
+            draft.grade = Grade.ASSUMED if draft.role == "history" else draft.grade  # it is summarised once
     return drafts
+
+
+def _history_may_follow(analysis: LifetimeAnalysis, sending: Sending, drafts: list[Draft]) -> int:
+    """After how many drafts an unseen history is taken to come; 0 if none is."""
+    head = list(takewhile(lambda draft: draft.section != "messages", drafts))
+    found = [analysis.of(value) for draft in head for value in draft.unknowns]
+    if sending.assumed and any(each.description == USAGE for each in found):
+        return len(head)  # earlier calls were earlier turns
+    instructs = any(each.kind is Kind.INSTRUCTIONS for each in found) or sum(draft.size for draft in head) >= _NOTICE
+    is_open = len(head) == len(drafts) or sending.keeps_turn
+    return len(head) if sending.history_follows and instructs and is_open else 0
 
 
 def _request(
@@ -101,7 +122,9 @@ def _request(
 ) -> Assembled:
     vm, retokenized = scenario.vm, sending.retokenized
     blocks = tuple(_block(scenario, analysis, draft, config) for draft in drafts)
-    blocks = history.with_opening_settled(analysis, drafts, blocks)
+    blocks = history.with_hoisting(
+        analysis, drafts, history.with_opening_settled(analysis, drafts, blocks), sending.system is None
+    )
     options = parameters.read(scenario, analysis, sending, any(block.is_history for block in blocks))
     seen = Visibility(analysis, sending, drafts, blocks)
     request = Request(

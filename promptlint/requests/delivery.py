@@ -6,6 +6,7 @@ from promptlint.caching.libraries import library
 from promptlint.caching.table import contract_for, contract_of, is_foreign
 from promptlint.caching.transit import as_received
 from promptlint.config import Config
+from promptlint.index.project import Project
 from promptlint.interpreter.logic import truth
 from promptlint.interpreter.text import literal
 from promptlint.interpreter.values import MISSING, Const
@@ -29,6 +30,9 @@ def as_delivered(request: Request, scenario: Scenario, sending: Sending, config:
         base_url=base_url,
         model=model,
         model_source=source,
+        may_be_claude=model is None
+        and (sending.gateway or sending.api == "converse")
+        and _names_claude(scenario.vm.project),
         library=sending.library,
         gateway=sending.gateway,
         adds_markers=sending.adds_markers,
@@ -48,6 +52,12 @@ def as_delivered(request: Request, scenario: Scenario, sending: Sending, config:
     if not (sending.keeps_turn or sending.assumed or contract.automatic):
         request = with_passing_blocks(scenario.vm, request, sending.site)
     return request
+
+
+def _names_claude(project: Project) -> bool:
+    modules = (project.module(path) for path in project.paths_with("claude"))
+    statements = (each for module in modules if module for each in module.mentions("claude") if each.keyword != "pass")
+    return any("claude" in text for each in statements for text in each.literals)
 
 
 def _is_capped(request: Request, scenario: Scenario, sending: Sending) -> bool:

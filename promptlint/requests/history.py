@@ -1,11 +1,13 @@
 """What a history does to a request: whether its early messages are rewritten, and how long its opening lasts."""
 
 from collections.abc import Iterable, Iterator
+from itertools import dropwhile
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from promptlint.interpreter import windows
+from promptlint.interpreter.loops import has_notices
 from promptlint.interpreter.values import (
     MISSING,
     Choice,
@@ -23,6 +25,7 @@ from promptlint.lifetimes.analysis import LifetimeAnalysis
 from promptlint.lifetimes.evidence import Evidence, combine
 from promptlint.prompt import MARKERS, Block, Grade, Hole, Kind, Lifetime, Part, Rewrite, Step
 from promptlint.requests.messages import Draft, field_of
+from promptlint.requests.scenarios import Gap
 from promptlint.source.site import Site
 
 if TYPE_CHECKING:
@@ -74,6 +77,28 @@ def with_opening_settled(
     return (*head, *blocks[end:])
 
 
+def with_hoisting(
+    analysis: LifetimeAnalysis, drafts: list[Draft], blocks: tuple[Block, ...], is_a_message: bool
+) -> tuple[Block, ...]:
+    """A history's system messages may be gathered at the front. An API with a `system` field leaves no other way."""
+    gaps = (piece for draft in drafts if draft.section == "system" for piece in draft.pieces if isinstance(piece, Gap))
+    for gap in (each for each in gaps if any(map(_picks_notices, each.path))):
+        loops = analysis.of(gap.value).loops if isinstance(gap.value, Unknown) else ()
+        for loop in sorted(loops, key=lambda each: each.site.start):
+            is_shown = has_notices(loop.over)
+            if loop.over and analysis.of(loop.over).histories and not loop.breaks and (is_shown or is_a_message):
+                hoist = Rewrite("hoist", loop.site.span, proven=is_shown)
+                return tuple(
+                    replace(each, rewrites=(*each.rewrites, hoist)) if each.is_history else each for each in blocks
+                )
+    return blocks
+
+
+def _picks_notices(guard: Guard) -> bool:
+    parts = guard.cond.both or ()
+    return guard.holds and (constant(guard.cond.equals) == "system" or any(map(_picks_notices, parts)))
+
+
 def _evidence(analysis: LifetimeAnalysis, things: Iterable[Entry | Value]) -> Evidence:
     values = (
         each.cond.subject if isinstance(each, Guard) else each.over if isinstance(each, Loop) else each
@@ -99,7 +124,8 @@ def _windows(analysis: LifetimeAnalysis, draft: Draft) -> Iterator[Rewrite]:
 def _messages_for_each(draft: Draft, item: Item) -> int:
     """How many messages are surely made of one element of a list, such as two of a question with its answer."""
     made = getattr(item.value, "made_of", None) or [each for each in draft.history if each.entries == item.entries]
-    return max(1, sum(not any(isinstance(entry, Guard) for entry in each.entries) for each in made))
+    inside = (dropwhile(lambda entry: isinstance(entry, Guard), each.entries) for each in made)
+    return max(1, sum(not any(isinstance(entry, Guard) for entry in entries) for entries in inside))
 
 
 def _edited_copies(analysis: LifetimeAnalysis, draft: Draft) -> Iterator[Rewrite]:
@@ -163,11 +189,11 @@ def _edits_in_place(analysis: LifetimeAnalysis) -> Iterator[Rewrite]:
                 analysis, [*store.context.since(analysis.context)[-_MAX_CONDITIONS:], store.target, *index]
             )
             is_aged = found.aged is not None and _in_one_function(found.aged, store.site)
-            if found.aged and is_aged and not _tests_for_a_marker(analysis, store.context):
+            if found.aged and is_aged and not tests_for_a_marker(analysis, store.context):
                 yield from _edit(analysis, found.aged, store.site, store.context)
 
 
-def _tests_for_a_marker(analysis: LifetimeAnalysis, context: Context) -> bool:
+def tests_for_a_marker(analysis: LifetimeAnalysis, context: Context) -> bool:
     """A marker is no part of the text, so it may come and go."""
     tests = {each.cond for each in context.since(analysis.context) if isinstance(each, Guard)}
     keys = (key for key, cond in analysis.vm.conds.items() if cond in tests and isinstance(key, tuple))

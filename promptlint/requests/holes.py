@@ -1,13 +1,16 @@
 """Decides what varies between two requests, and turns each gap into a hole with its lifetime and its trace."""
 
+import re
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 
 from msgspec.structs import replace
 
-from promptlint.hints import Meaning, meaning, suggests
+from promptlint.hints import Meaning, meaning, split, suggests
 from promptlint.index.module import Module
 from promptlint.interpreter import windows
 from promptlint.interpreter.conversations import is_history
+from promptlint.interpreter.logic import size
 from promptlint.interpreter.text import literal
 from promptlint.interpreter.values import Const, Items, Loop, Unknown, Value
 from promptlint.lifetimes import state
@@ -19,6 +22,9 @@ from promptlint.requests.scenarios import Gap, Piece, Possible
 from promptlint.source import ir
 from promptlint.source.site import Site
 
+_MUCH_TEXT = 1500  # characters
+_SHORT_EXPRESSION = 40
+_PLACEHOLDER = re.compile(r"\{+ *([\w.]+) *\}+")
 _ORDERS = {
     Kind.SET_ORDER: ("the order of a set", Lifetime.PROCESS),
     Kind.LISTING_ORDER: ("the order of a directory listing", Lifetime.PROCESS),
@@ -45,10 +51,20 @@ def analysis_for(first: LifetimeAnalysis, drafts: Sequence[Draft]) -> LifetimeAn
         able = [
             (value, found) for draft, value, found in gaps if found.candidates or _is_unexplained(draft, value, found)
         ]
+        if (
+            able and _text_after(drafts, able[-1][0]) >= _MUCH_TEXT
+        ):  # then any of them is too early: blame the likeliest
+            able = [each for each in able if meaning(each[0].name) in (Meaning.QUESTION, Meaning.MATERIAL)] or able
         varying = _suspects(*able[-1]) if able else set()
     sending = _sending_loop(first, [found for *_, found in gaps], history)
     keys = frozenset(key for value in varying for key in first.of(value).candidates) - varying
     return first.knowing(frozenset(varying), sending, keys) if varying or sending else first
+
+
+def _text_after(drafts: Sequence[Draft], value: Unknown) -> int:
+    pieces = reversed([piece for draft in drafts for piece in draft.pieces])
+    after = takewhile(lambda piece: not isinstance(piece, Gap) or piece.value is not value, pieces)
+    return sum(size(piece) for piece in after if isinstance(piece, Const))
 
 
 def _is_unexplained(draft: Draft, value: Unknown, found: Evidence) -> bool:
@@ -102,15 +118,20 @@ def parts_of(
         elif text := str(piece.value).encode(errors="replace").decode():
             span, last = piece.site.span if piece.site else None, parts[-1] if parts else None
             # Separators and the pieces of one line have no place of their own.
-            is_sure = not isinstance(piece, Possible)
+            is_sure, branches = not isinstance(piece, Possible), getattr(piece, "branches", 0)
             if (
                 isinstance(last, Text)
                 and last.sure == is_sure
                 and (not span or not last.span or len(text) < 4 or _line(span) == _line(last.span))
             ):
-                parts[-1] = Text(last.text + text, last.span or span, is_sure)
+                parts[-1] = Text(
+                    last.text + text,
+                    last.span or span,
+                    is_sure,
+                    last.branches if len(last.text) > len(text) else branches,
+                )
             else:
-                parts.append(Text(text, span, is_sure))
+                parts.append(Text(text, span, is_sure, branches))
     return tuple(parts)
 
 
@@ -143,9 +164,23 @@ def _from_a_store(analysis: LifetimeAnalysis, value: Unknown, place: Site) -> Ev
     return Evidence(Lifetime.REQUEST, Kind.DATA, value, description, grade=Grade.SUGGESTED) if store else None
 
 
+def _by_default(value: Unknown, found: Evidence) -> Evidence:
+    """With no evidence, a thing's state may last one request, and what a system prompt is made for one session."""
+    if found.loops and not found.histories and value.owner and suggests("live", "".join(split(value.name)[-1:])):
+        return Evidence(Lifetime.REQUEST, Kind.DATA, value, f"`{value.name}`", grade=Grade.ASSUMED)
+    if value in found.parameters and value.default is None:
+        return replace(found, lifetime=Lifetime.SESSION, kind=Kind.DATA, grade=Grade.ASSUMED)
+    return found
+
+
 def _place(analysis: LifetimeAnalysis, gap: Gap, site: Site) -> Site:
     """Where a value enters the text; if every section goes through that place, where this one is added."""
     vm, stop = analysis.vm, gap.stops[-1] if gap.stops else None
+    if stop and isinstance(gap.value, Unknown) and analysis.of(gap.value).loops - set(analysis.context.loops):
+        # An element is one of a list that a helper lays out. What the user can move is the whole.
+        outer = [each for each in gap.stops if each.site.span.scope != stop.site.span.scope]
+        if outer and _expression(outer[-1].site) and size(vm.peek(outer[-1].value)) < _MUCH_TEXT:
+            return outer[-1].site
     if stop and len(vm.written_at.get(stop.site, ())) > 2:
         builder = stop.site.span.scope.partition(".")[0]
         passed = (at for value, at in reversed(vm.passed) if vm.peek(value) is gap.value)
@@ -154,10 +189,13 @@ def _place(analysis: LifetimeAnalysis, gap: Gap, site: Site) -> Site:
 
 
 def _expression(place: Site) -> str:
-    """The variable or the attribute that is written at a place in the code."""
+    """The short expression, or the name of the placeholder, that is written into a text at a place."""
     node = getattr(place, "value", place)
-    is_code = isinstance(place.file, Module) and isinstance(node, ir.Name | ir.Attribute)
-    return ir.dotted(node) if is_code and isinstance(node, ir.Expr) and "<" not in ir.dotted(node) else ""
+    if not isinstance(place.file, Module) or not isinstance(node, ir.Expr):
+        return found[1] if (found := _PLACEHOLDER.fullmatch(place.source)) else ""
+    is_field = node is not place and len(node.source) <= _SHORT_EXPRESSION and "\n" not in node.source
+    name = ir.dotted(node)
+    return name if name and "<" not in name else node.source if is_field else ""
 
 
 def _is_rare(analysis: LifetimeAnalysis, gap: Gap) -> bool:
@@ -194,7 +232,7 @@ def _hole(
         and not found.windows
         and not found.loops
     ):
-        found = Evidence(Lifetime.REQUEST, Kind.COUNTER, value, "the length of the conversation")
+        found = Evidence(Lifetime.REQUEST, Kind.COUNTER, value, "the length of the conversation", grade=Grade.SUGGESTED)
     if found.lifetime is Lifetime.REQUEST and found.kind is Kind.COUNTER and _is_rare(analysis, gap):
         found = found.at_most(Lifetime.SESSION)
     if role in ("system", "developer") and not found.from_question and _comes_with_a_request(value, found):
@@ -208,6 +246,14 @@ def _hole(
         and value.site.file is not (found.source or value).site.file
     ):
         found = replace(found, proven=False)  # a whole message that unseen code made, with a time or an id to hand
+    if (found.lifetime, found.kind, role) == (Lifetime.UNKNOWN, Kind.UNKNOWN, "system") and gap.stops:
+        found = _by_default(value, found)
+    if (
+        found.kind.is_generated
+        and gap.path
+        and any(("dumped", analysis.vm.peek(each.value)) in analysis.vm.memo for each in gap.stops)
+    ):
+        found = replace(found, proven=False)  # the stamp of a record that stands in for a stored one
     source, kind = found.source or value, found.kind
     if kind is Kind.UNKNOWN and found.lifetime >= Lifetime.SESSION:
         kind = Kind.DATA
@@ -244,6 +290,8 @@ def _hole(
         sample,
         gap.proven and found.proven and not (source.path == "reply" and suggests("summary", steps[0].span.scope)),
         found.grade,
-        through=gap.through,
         expression=_expression(place),
+        through=gap.through or found.through,
+        branches=len(gap.path),
+        transcript_of=min((each.site.span for each in found.histories), default=None) if found.loops else None,
     )

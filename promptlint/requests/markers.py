@@ -14,6 +14,7 @@ from promptlint.lifetimes.analysis import LifetimeAnalysis
 from promptlint.prompt import Marker, Step
 from promptlint.prompt.request import Place
 from promptlint.requests.client import Sending
+from promptlint.requests.history import tests_for_a_marker
 from promptlint.requests.messages import DIALECTS, Mark, field_of, role_of
 from promptlint.requests.scenarios import Scenario
 from promptlint.source import ir
@@ -154,6 +155,8 @@ def _is_on_every_turn(analysis: LifetimeAnalysis, store: Store) -> bool:
         return False
     over, inside = analysis.of(loop.over), entries[entries.index(loop) :]
     is_cut = over.windows or over.aged or getattr(loop.over, "operator", "") in ("[:n]", "[n:]")
+    if tests_for_a_marker(analysis, store.context):
+        return False  # it translates the markers that it is given
     if is_cut or not over.histories or over.loops or any(isinstance(each, Loop) and each.breaks for each in inside):
         return False
     tests = ((each, analysis.of(each.cond.subject)) for each in inside if isinstance(each, Guard))

@@ -265,10 +265,10 @@ class Reader:
         if text and role_of(self.vm, block):
             self.content(section, role, text, block.site)
             return
-        is_plain = text is not None and not isinstance(self.vm.resolve(text), Items | Table)
-        self._add(
-            section, role, text if text and is_plain else Unknown("", block.site, (self._unmarked(block),)), block.site
-        )
+        with self.scenario.branch():
+            if text is None or isinstance(text := self.scenario.pick(text), Items | Table):
+                text = Unknown("", block.site, (self._unmarked(block),))
+            self._add(section, role, text, block.site)
         self._mark(block)
 
     def _unmarked(self, block: Value) -> Value:

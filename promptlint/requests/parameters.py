@@ -7,8 +7,10 @@ from itertools import islice
 from msgspec.structs import replace
 
 from promptlint.hints import Meaning, meaning
+from promptlint.index.effects import reachable
+from promptlint.index.module import Module
 from promptlint.interpreter import containers
-from promptlint.interpreter.text import dump
+from promptlint.interpreter.text import dump, leaves
 from promptlint.interpreter.values import Choice, Const, Guard, Items, Loop, Table, Unknown, Value
 from promptlint.lifetimes.analysis import LifetimeAnalysis
 from promptlint.prompt import Hole, Kind, Lifetime, Origin, Parameter, Part
@@ -108,9 +110,23 @@ def _identified(analysis: LifetimeAnalysis, value: Value | Loop) -> Unknown | No
     return item if item and is_new and meaning(item.name) in (Meaning.QUESTION, Meaning.MATERIAL) else None
 
 
+def _item_behind(analysis: LifetimeAnalysis, schema: Unknown) -> Unknown:
+    """The element of the sending loop that a schema is made from, even if only by its ids."""
+    vm = analysis.vm
+
+    def inputs(value: Unknown) -> list[Unknown]:
+        parts = (each for given in value.inputs for each, _ in leaves(vm, given))
+        return [each for each in parts if isinstance(each, Unknown)]
+
+    sources = reachable(schema, inputs)
+    return next((each for each in sources if each.provenance and each.provenance.loop in vm.context.loops), schema)
+
+
 def _parts(analysis: LifetimeAnalysis, name: str, piece: Piece, site: Site) -> Iterator[Part]:
     if isinstance(piece, Gap) and "cache" in name and (item := _identified(analysis, piece.value)):
         piece = piece._replace(value=item)
+    if isinstance(piece, Gap) and name in SCHEMAS and isinstance(piece.value, Unknown):
+        piece = piece._replace(value=_item_behind(analysis, piece.value))
     for part in parts_of(analysis, [piece], site, {}):
         if isinstance(part, Hole) and isinstance(piece, Gap) and isinstance(piece.value, Unknown) and "cache" in name:
             found = analysis.of(piece.value)
@@ -144,7 +160,7 @@ def _tool_switch(analysis: LifetimeAnalysis, sending: Sending) -> Parameter | No
     counted = [
         guard for guard in guards if (found[guard].kind, found[guard].lifetime) == (Kind.COUNTER, Lifetime.REQUEST)
     ]
-    forced = [guard for guard in guards if found[guard].loops and "tool_choice" in _named(analysis, guard.cond.subject)]
+    forced = [guard for guard in guards if found[guard].loops and _rests_on_the_choice(analysis, guard.cond.subject)]
     asked = [guard for guard in guards if _decided_per_turn(analysis, [guard])]
     if not (deciding := asked or forced or counted):
         return None
@@ -152,6 +168,21 @@ def _tool_switch(analysis: LifetimeAnalysis, sending: Sending) -> Parameter | No
     test: Site = getattr(vm.peek(subject), "site", None) or site
     return Parameter(
         "tools", (), test.span, "often" if asked or (counted and "%" in _named(analysis, subject)) else "once"
+    )
+
+
+def _rests_on_the_choice(analysis: LifetimeAnalysis, test: Value) -> bool:
+    """Whether a test reads a variable that is made from `tool_choice`."""
+    site = getattr(analysis.vm.peek(test), "site", None)
+    statement = site.file.statement_at(site.start) if site and isinstance(site.file, Module) else None
+    if statement is None or statement.scope is None:
+        return False
+    body = analysis.vm.effects.body_of(statement.scope)
+    names = {use.variable for use in statement.facts.uses if site and site.start <= use.start < site.end}
+    made = (use for name in names for each, _ in body.writers.get(name, ()) for use in each.facts.uses)
+    return any(
+        "tool_choice" in name
+        for name in (*names, *(name for use in made for name in use.chain), _named(analysis, test))
     )
 
 

@@ -38,7 +38,7 @@ class Recorder:
         self._covered = Covered(set(), set())
         self._prepared: list[Prepared] = []
         self._handed: dict[tuple[Site, tuple[object, ...]], Candidate] = {}
-        self._kept: dict[object, tuple[str, Value, Site, Context]] = {}
+        self._kept: dict[object, tuple[str, Value, Site, Context, unsent.Holder]] = {}
         self._built: list[Candidate] = []
 
     def record(self, vm: "Interpreter", sending: Sending) -> None:
@@ -90,7 +90,13 @@ class Recorder:
 
     def kept(self, vm: "Interpreter", name: str, value: Value, site: Site) -> None:
         if not vm.quiet:
-            self._kept[site if name.endswith("()") else name] = (name, value, site, vm.context)
+            self._kept[site if name.endswith("()") else name] = (
+                name,
+                value,
+                site,
+                vm.context,
+                unsent.holder_of(vm, site),
+            )
 
     def built(self, vm: "Interpreter", value: Value, site: Site) -> None:
         self._built.append((vm.context, partial(unsent.from_text, vm, self.triggers, value, site)))
@@ -106,14 +112,15 @@ class Recorder:
                 self.returns_prompt |= any(vm.peek(value) is holder for _, value, *_ in self._kept.values())
         for candidate in reversed(self._handed.values()):
             self._record_if_any(vm, *candidate)
-        for name, value, site, context in list(self._kept.values()):
-            is_prompt = self._record_if_any(vm, context, partial(unsent.from_kept, vm, name, value, site))
+        for name, value, site, context, owner in list(self._kept.values()):
+            is_prompt = self._record_if_any(vm, context, partial(unsent.from_kept, vm, name, value, site, owner))
             if name.endswith("()") and not self.returns_prompt:
                 self.returns_prompt = is_prompt or bool(
                     vm.quietly(context, partial(unsent.from_text, vm, self.triggers, value, site))
                 )
         for record in [each for each in vm.records if len(each.born.calls) < 2]:
-            self._record_if_any(vm, record.born, partial(unsent.from_lone_message, vm, record, record.site))
+            for look in (unsent.from_lone_message, unsent.from_schema):
+                self._record_if_any(vm, record.born, partial(look, vm, record, record.site))
         for candidate in reversed(self._built):
             self._record_if_any(vm, *candidate)
 

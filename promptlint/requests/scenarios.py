@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from promptlint.hints import Meaning, meaning, suggests
 from promptlint.index.module import Module
 from promptlint.interpreter import containers
+from promptlint.interpreter.conversations import is_message
 from promptlint.interpreter.logic import Truth, size, truth
 from promptlint.interpreter.text import MAX_PIECES, TOO_LONG, as_text, is_text, leaves, literal
 from promptlint.interpreter.values import (
@@ -32,6 +33,7 @@ from promptlint.interpreter.values import (
     Value,
 )
 from promptlint.lifetimes.analysis import LifetimeAnalysis
+from promptlint.lifetimes.state import is_written_by_a_step
 from promptlint.prompt import Lifetime
 from promptlint.source import ir
 from promptlint.source.site import Document, Site
@@ -44,7 +46,13 @@ _NOTABLE_TEXT = 450  # characters
 _UNKNOWN_WEIGHT = 60  # an unknown value counts for more than a short constant, and less than a prompt
 
 
-class Possible(Const):
+class Branched(Const):
+    """Text that is there only on some ways."""
+
+    branches: int = 0
+
+
+class Possible(Branched):
     """Text of a data file that an unknown key may pick. It may be a secret, which the program never sends."""
 
 
@@ -102,6 +110,15 @@ class Scenario:
             if self._is_cheap(subject):
                 vm.meanings[cond] = vm.at(vm.root, lambda: truth(vm, vm.resolve(subject)))
         return vm.meanings[cond]
+
+    def _subjects(self, guard: Guard, depth: int = 0) -> Iterator[Value]:
+        """The values that a condition is about."""
+        implied = self.vm.meanings.get(guard.cond) if depth < _MAX_MEANINGS else None
+        if isinstance(implied, Guard):
+            yield from self._subjects(implied, depth + 1)
+        for part in guard.cond.both or ():
+            yield from self._subjects(part, depth)
+        yield guard.cond.subject
 
     def _is_cheap(self, value: Value, depth: int = 0) -> bool:
         """Whether a value is made of flags and constants only. Other calls are not made just for a condition."""
@@ -261,7 +278,14 @@ class Scenario:
         if self._pieces > 2 * MAX_PIECES or len(stops) > 200:
             return [Gap(Unknown("", site, why=TOO_LONG), stops, True)]
         depth = len(self.path)
-        found = self._pieces_of(self.pick(value), site, stops)
+        value = self.pick(value)
+        states = [
+            each for guard in self.path[depth:] for each in self._subjects(guard) if is_written_by_a_step(self.vm, each)
+        ]
+        found = self._pieces_of(value, site, stops)
+        if states and found:  # a graph's state decides whether this text is there
+            here = (*stops, Placed(value, getattr(found[0], "site", None) or site))
+            found.insert(0, Gap(states[0], here, self.proven, selects=True))
         del self.path[depth:]
         return found
 
@@ -269,7 +293,11 @@ class Scenario:
         match value:
             case Const(value=str()):
                 is_guess = _is_data(value) and any(guard.cond.is_guess for guard in self.path)
-                return [Possible(value.value, value.site) if is_guess else value]
+                return [
+                    (Possible if is_guess else Branched)(value.value, value.site, len(self.path))
+                    if self.path
+                    else value
+                ]
             case Const():
                 is_absent = value is MISSING or (value.value is None and (not stops or bool(self.path)))
                 return [] if is_absent else [Const(str(value.value), value.site)]
@@ -286,7 +314,12 @@ class Scenario:
                 return self._repeated(value, site, stops)
             case Unknown():
                 kept = self._kept_by(value, site, stops) if value.arguments else None
-                return kept or [Gap(value, stops, self.proven, path=tuple(self.path))]
+                through = next((guard.cond.stands_for for guard in self.path if guard.cond.stands_for), "")
+                return kept or [Gap(value, stops, self.proven, path=tuple(self.path), through=through)]
+            case Items() if any(
+                is_message(self.vm, item.value) or _is_block(self.vm.peek(item.value)) for item in value.items
+            ):
+                return [Gap(Unknown("", site), stops, self.proven)]  # on a way that a test of its type rules out
         text = self.vm.quietly(self.vm.context, lambda: as_text(self.vm, value, site))
         if text is None:
             return [Gap(Unknown("", site, (value,)), stops, self.proven)]
@@ -326,6 +359,10 @@ class Scenario:
             if stops and meaning(name := name_at(stops[-1].site)) is Meaning.INSTRUCTIONS:
                 inner.append(Gap(Unknown(name, loop.site), here, self.proven))  # the other rounds
         return found + inner
+
+
+def _is_block(value: Value) -> bool:
+    return isinstance(value, Table) and "type" in value.entries
 
 
 def _is_data(value: Value) -> bool:

@@ -9,6 +9,7 @@ from promptlint.config import Config
 from promptlint.index.module import Module
 from promptlint.requests.client import Trigger, all_clients
 
+SCHEMA_LISTS = ("required", "enum")
 _SYSTEM = r"(?:prompt|message|instructions?)(?:_text|_str|_content|_suffix)?"
 # Messages and system prompts, whoever sends them.
 _MESSAGES = (
@@ -25,6 +26,12 @@ _MESSAGES = (
     Trigger("HumanMessage", r"HumanMessage\("),
     Trigger("*system_", rf"system_{_SYSTEM}(?:=(?!None|=)|\((?=[^\n]*:\n)|\(\n\s+(?:self|cls)\b[,\n])"),
     Trigger("*system_", rf"\.\w*system_{_SYSTEM}(?:: *[\w |\[\]]+)? \+?= (?!None)"),
+    Trigger("*system", r"\.system(?:_prompts?)?\.append\("),
+    Trigger("*_system_", r"_system_(?:prompt|message)\((?!\))", within=r"\b(?:add|append|inject|prepend)\w*_system_"),
+    *(Trigger(key, rf"""{key}["']: (?:list\(|\[\w+ for )""", ("tool", "tools", "Tool")) for key in SCHEMA_LISTS),
+    Trigger(
+        "*prompt_", r"_prompt_\w*(?:context|variables|vars)\((?=[^\n]*:\n|\n)", within=r"^\s*(?:async )?def \w+_prompt_"
+    ),
     Trigger("instructions", r"instructions=(?!None)"),
     Trigger("prompt_cache_key", r"""["']?prompt_cache_key["']?[:=\]]"""),
 )
@@ -109,7 +116,7 @@ class Triggers:
 
 def _function_has(module: Module, offset: int, pattern: str) -> bool:
     around = module.outermost_function(offset) if pattern else None
-    return around is None or bool(re.compile(pattern).search(module.text, around.start, around.end))
+    return around is None or bool(re.search(pattern, around.source))
 
 
 class _Words(dict[str, bool]):

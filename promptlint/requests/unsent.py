@@ -1,18 +1,29 @@
 """Prompts that are judged where they are built, since their way to an SDK is broken or leads through an adapter."""
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from promptlint.hints import Meaning, meaning, names_a_system_prompt, reads_as_instructions, split, suggests
-from promptlint.index.module import Module
+from promptlint.hints import (
+    Meaning,
+    adds_to_the_system_prompt,
+    is_surely_a_question,
+    meaning,
+    names_a_system_prompt,
+    reads_as_instructions,
+    split,
+    suggests,
+)
+from promptlint.index.module import Module, walk
+from promptlint.index.outline import Statement
 from promptlint.index.sending import within
-from promptlint.interpreter import containers
+from promptlint.interpreter import classes, containers
+from promptlint.interpreter.models import catalogues
 from promptlint.interpreter.text import is_text, leaves
-from promptlint.interpreter.values import Arguments, Const, Instance, Item, Items, Table, Unknown, Value
+from promptlint.interpreter.values import Arguments, Const, Instance, Item, Items, Loop, Table, Unknown, Value, items_of
 from promptlint.prompt import Grade
 from promptlint.requests.client import Sending
 from promptlint.requests.messages import role_of
-from promptlint.requests.triggers import Triggers
+from promptlint.requests.triggers import SCHEMA_LISTS, Triggers
 from promptlint.source import ir
 from promptlint.source.site import Site
 
@@ -64,6 +75,16 @@ def from_arguments(vm: "Interpreter", arguments: Arguments, surely_sent: bool) -
             given = {str(key): entry for key, entry in fields.items()} | given
             carried += (fields[key] for key in ("messages", "input") if key in fields)
     system = next((value for name, value in given.items() if names_a_system_prompt(name)), None)
+    callee = getattr(getattr(arguments.site, "callee", None), "name", "")
+    if callee == "post" and "model" not in given:
+        return None  # another service's, such as a filter's or a log's
+    if system is None and adds_to_the_system_prompt(callee):
+        added = next((each for each in arguments.values() if any(map(is_text, vm.options(each)))), None)
+        system = added and items_of([Unknown("system_prompt", arguments.site), added], vm.context, arguments.site)
+        if system:
+            return Sending(
+                site=arguments.site, system=system, assumed=True, history_follows=_is_conversational(vm, arguments.site)
+            )
     others = {name: value for name, value in given.items() if value is not system}
     messages = next((value for value in carried if value is not system and _roles_in(vm, value)), None)
     if messages is None and system is None and not surely_sent:
@@ -76,12 +97,22 @@ def from_arguments(vm: "Interpreter", arguments: Arguments, surely_sent: bool) -
         system=system,
         messages=messages,
         history_follows=is_kept_elsewhere,
-        tools=given.get("tools"),
+        tools=given.get("tools") or (_tools_of_a_loop(vm, arguments.site) if surely_sent else None),
         model=given.get("model"),
         options={name: value for name, value in given.items() if name == "prompt_cache_key"},
         sites={name: site for name, site in arguments.sites.items() if isinstance(name, str)},
         assumed=True,
     )
+
+
+def _tools_of_a_loop(vm: "Interpreter", call: Site) -> Value | None:
+    """The tools that a callee adds, if it is a loop that sends with some."""
+    functions = (each for callees in vm.callees_at(call) if not callees.by_name for each in callees.functions[:1])
+    methods = (each for function in functions for each in (function, *vm.effects.own_methods(function)))
+    loops = (each for method in methods for each in vm.effects.body_of(method).statements if each.keyword == "while")
+    uses = (use for loop in loops for each in walk([loop]) for use in each.facts.calls())
+    has_tools = any(argument.key == "tools" for use in uses for argument in use.arguments or ())
+    return Unknown("tool_descriptions", call) if has_tools else None
 
 
 def _has_a_thread(call: Site, given: Mapping[str, Value]) -> bool:
@@ -111,12 +142,45 @@ def _is_a_body(value: Value) -> bool:
     return isinstance(value, Table) and "messages" in value.entries
 
 
-def from_kept(vm: "Interpreter", name: str, value: Value, site: Site) -> Sending | None:
+def _in_a_table(vm: "Interpreter", table: Table, site: Site) -> Sending | None:
+    body = next((each for each in map(vm.peek, table.entries.values()) if _is_a_body(each)), table)  # of a batch
+    return from_arguments(vm, Arguments(site, [body]), False) if _is_a_body(body) else None
+
+
+class Holder(NamedTuple):
+    """An object that a function is given, and that has the system prompt in a field."""
+
+    question: Value | None = None  # what another of its fields asks
+    home: Site | None = None  # its class
+
+
+def holder_of(vm: "Interpreter", field: Site) -> Holder:
+    function = vm.frame.function.definition if vm.frame.function else None
+    if not (isinstance(field, ir.Attribute) and isinstance(field.owner, ir.Name) and isinstance(function, Statement)):
+        return Holder()
+    name = field.owner.name
+    if name == "self" or not names_a_system_prompt(field.name) or not (owner := vm.frame.variables.get(name)):
+        return Holder()
+    chains = (read.use.chain for read in vm.effects.body_of(function).readers.get(name, ()))
+    asked = next(
+        (each[1] for each in chains if each[1:] and (each[1] == "prompt" or is_surely_a_question(each[1]))), None
+    )
+    typed = classes.typed(vm, owner) if isinstance(owner, Unknown) else owner
+    return Holder(
+        vm.attribute(owner, asked, field) if asked else None,
+        typed.cls.definition if isinstance(typed, Instance) else None,
+    )
+
+
+def from_kept(vm: "Interpreter", name: str, value: Value, site: Site, holder: Holder) -> Sending | None:
     """The prompt in a value that is returned, yielded or stored under this name."""
     known = vm.peek(value)
+    function = name.removesuffix("()")
+    if isinstance(known, Table) and function != name and suggests("prompt", name) and not _is_a_body(known):
+        shipped = catalogues.printing_the_time(vm, known, site, function)  # it gives a template's variables
+        return Sending(site=site, system=shipped, assumed=True) if shipped else _in_a_table(vm, known, site)
     if isinstance(known, Table):
-        known = next((each for each in map(vm.peek, known.entries.values()) if _is_a_body(each)), known)  # of a batch
-        return from_arguments(vm, Arguments(site, [known]), False) if _is_a_body(known) else None
+        return _in_a_table(vm, known, site)
     if any(isinstance(each, Items) for each in vm.options(known)) and (roles := _roles_in(vm, known)):
         opens = opens_a_conversation(site) or meaning(name) is Meaning.HISTORY
         is_yielded = isinstance(site, ir.Unparsed)
@@ -128,8 +192,21 @@ def from_kept(vm: "Interpreter", name: str, value: Value, site: Site) -> Sending
     if _is_empty(vm, known) or not names_a_system_prompt(name) or name[0] == "[" or split(name) == ("instructions",):
         return None
     is_notice = name.endswith("message") and not (isinstance(site, ir.Attribute) and ir.dotted(site.owner) == "self")
+    follows = not is_notice and any(_is_conversational(vm, each) for each in (site, holder.home) if each)
+    asked = Items([Item(holder.question)], vm.context, site) if holder.question else None
+    return Sending(site=site, system=value, messages=asked, assumed=True, history_follows=follows, keeps_turn=True)
+
+
+def from_schema(vm: "Interpreter", record: Value, site: Site) -> Sending | None:
+    """A tool's schema with a list in an unstable order. Whoever sends it puts it ahead of the instructions."""
+    if not isinstance(record, Table) or "type" not in record.entries:
+        return None
+    lists = (record.entries[key] for key in SCHEMA_LISTS if key in record.entries)
+    if not any(isinstance(leaf, Loop) for each in lists for leaf, _ in leaves(vm, each)):
+        return None
+    tools, question = (items_of([each], vm.context, site) for each in (record, Unknown("question", site)))
     return Sending(
-        site=site, system=value, assumed=True, history_follows=not is_notice and _is_conversational(vm, site)
+        site=site, tools=tools, system=Unknown("instructions", site), messages=question, assumed=True, adds_markers=True
     )
 
 

@@ -4,11 +4,14 @@ from collections.abc import Iterator
 from itertools import dropwhile, takewhile
 
 from promptlint.caching.witness_layout import Layout
+from promptlint.index.module import Module
 from promptlint.interpreter.classes import declared_type
 from promptlint.interpreter.values import Const, Unknown
 from promptlint.lifetimes.analysis import LifetimeAnalysis
 from promptlint.lifetimes.evidence import Evidence
-from promptlint.prompt import Block, Hole, Lifetime, Request, Status, Text
+from promptlint.lifetimes.state import is_a_graphs_state
+from promptlint.prompt import MARKERS, Block, Grade, Hole, Lifetime, Request, Status, Text
+from promptlint.prompt.request import SCHEMAS
 from promptlint.requests.client import Sending
 from promptlint.requests.messages import Draft
 from promptlint.requests.scenarios import Gap
@@ -24,7 +27,18 @@ def opaque(site: Site, cause: str) -> Request:
 
 def _is_carried(found: Evidence) -> bool:
     """Whether a list is one that the program is seen to grow."""
-    return bool(found.source and found.source.provenance and found.source.provenance.cause == "earlier")
+    is_in_a_graph = any(map(is_a_graphs_state, found.histories))
+    return is_in_a_graph or bool(
+        found.source and found.source.provenance and found.source.provenance.cause == "earlier"
+    )
+
+
+def _is_marked_by_others(found: Evidence) -> bool:
+    """Whether other methods grow a list, in a file that sets markers."""
+    source = found.source
+    if not source or not source.provenance or not _is_carried(found) or source.provenance.loop:
+        return False
+    return isinstance(source.site.file, Module) and any(map(source.site.file.spells, MARKERS))
 
 
 class Visibility:
@@ -63,7 +77,9 @@ class Visibility:
     def _doubt(self) -> str | None:
         """How far the prompt is checked, if a value that may change has something to strand."""
         layout = Layout(self._blocks)
-        slots = (slot for slot in layout.slots if slot.hole.lifetime is Lifetime.UNKNOWN)
+        slots = (
+            slot for slot in layout.slots if slot.hole.lifetime is Lifetime.UNKNOWN or slot.hole.grade is Grade.ASSUMED
+        )
         slot = next((slot for slot in slots if layout.strands_something(slot) or slot.block.role != "user"), None)
         if slot is None:
             return None
@@ -75,7 +91,12 @@ class Visibility:
 
     @property
     def may_hide_markers(self) -> bool:
-        return bool(self._sending.hidden) or self._only_unseen_lists or any(map(self._may_be_blocks, self._drafts))
+        return (
+            bool(self._sending.hidden)
+            or self._only_unseen_lists
+            or any(map(self._may_be_blocks, self._drafts))
+            or any(map(_is_marked_by_others, self._lists))
+        )
 
     def _may_be_blocks(self, draft: Draft) -> bool:
         match draft.role, draft.pieces:
@@ -88,7 +109,11 @@ class Visibility:
     def open_parameters(self) -> frozenset[str]:
         """The parameters for which callers may pass a whole message, a key or a flag."""
         found = list(self._wholes())
-        found += (self._analysis.of(value) for name, value in self._sending.options.items() if "cache" in name)
+        found += (
+            self._analysis.of(value)
+            for name, value in self._sending.options.items()
+            if "cache" in name or name in SCHEMAS
+        )
         names = {parameter.name for each in found for parameter in each.parameters}
         if any(not hole.proven and hole.lifetime >= Lifetime.SESSION for hole in self._holes):
             flags = (cond.subject for cond in self._analysis.vm.conds.values() if cond.is_flag)  # a caller may set one

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from promptlint.interpreter import calls, containers, expressions, loops
-from promptlint.interpreter.models import jinja_filters
+from promptlint.interpreter.models import catalogues, jinja_filters
 from promptlint.interpreter.models.jinja_loaders import template_source
 from promptlint.interpreter.models.patches import source_of
 from promptlint.interpreter.models.sources import clock
@@ -96,7 +96,9 @@ def _run(vm: "Interpreter", source: Value, rendering: Rendering, site: Site, exp
 
     def one(text: Value) -> Value:
         if (known := source_of(vm, text, site)) is None:
-            return Unknown("render", site, (text, rendering.values))
+            is_included = _RENDERING in vm.frame.variables or vm.frame.function is not None
+            shipped = None if is_included else catalogues.printing_the_time(vm, rendering.values, site, "render")
+            return shipped or Unknown("render", site, (text, rendering.values))
         parsed = known.parsed(("jinja", *options.items()), lower)
         if isinstance(parsed, str):
             return Unknown("render", site, (text, rendering.values), why=parsed)

@@ -44,7 +44,7 @@ def _collection(vm: "Interpreter", arguments: Arguments, callee: Unknown) -> Val
 def _deque(vm: "Interpreter", arguments: Arguments, callee: Unknown) -> Value:
     limit = arguments.get(1, "maxlen")
     bounded = limit is not None and not (isinstance(known := vm.resolve(limit), Const) and known.value is None)
-    window = Window(arguments.site, windows.number(vm, limit), vm.root) if bounded else None
+    window = Window(arguments.site, windows.number(vm, limit), vm.root, not windows.is_watched(vm)) if bounded else None
     return Items(_given(vm, arguments), vm.context, arguments.site, window=window)
 
 
@@ -198,7 +198,7 @@ def _any(vm: "Interpreter", arguments: Arguments, callee: Unknown) -> Value | No
 
 @models("builtins.min", "builtins.max")
 def _extreme(vm: "Interpreter", arguments: Arguments, callee: Unknown) -> Value | None:
-    numbers = [constant(vm.peek(value), (int, float)) for value in arguments.positional]
+    numbers = [constant(vm.resolve(value), (int, float)) for value in arguments.positional]
     return None if None in numbers or len(numbers) < 2 else Const((min if callee.name == "min" else max)(numbers))
 
 
