@@ -80,7 +80,7 @@ def is_latest_question(name: str) -> bool:
 @cache
 def names_a_system_prompt(name: str) -> bool:
     words = split(name)
-    while len(words) > 2 and words[-1] in ("text", "str", "content", "suffix", "async", "sync"):
+    while len(words) > 2 and words[-1] in ("text", "str", "content", "suffix", "parts", "sections", "async", "sync"):
         words = words[:-1]
     return words in (("system",), ("instructions",)) or (
         words[-2:-1] in (("system",), ("sys",))

@@ -8,6 +8,7 @@ from promptlint.rule import Fault, rule
 
 from ._wording import misplaced
 
+FEW_TOKENS = 128  # not worth a word, where only a part of a request is seen
 SESSION_TOKENS = 1024  # a value that lasts a conversation costs one miss for each, so it must strand more
 
 
@@ -21,6 +22,8 @@ def check(witness: Witness) -> Iterator[Fault]:
         if hole.lifetime is not Lifetime.REQUEST and not witness.may_be_cached:
             continue
         loss = witness.loss(row.start)
+        if witness.request.assumed and not (loss.gain or loss.history) and loss.static < FEW_TOKENS:
+            continue
         repeats = hole.lifetime is Lifetime.REQUEST or (
             hole.lifetime is Lifetime.SESSION and loss.static >= SESSION_TOKENS
         )

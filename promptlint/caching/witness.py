@@ -221,7 +221,8 @@ class Witness:
 
     def _about_a_fragment(self, slot: Slot) -> Iterator[Doubt]:
         """Away from its request, a message may be a summary that is kept, or be about to go to the end."""
-        if slot.hole.origin.kind is Kind.DATA and (slot.block.section != "system" or slot.hole.grade):
+        is_vague = slot.hole.grade or self.request.grade or not self.layout.size
+        if slot.hole.origin.kind is Kind.DATA and (slot.block.section != "system" or is_vague):
             yield Doubt(Grade.ASSUMED, "this data is taken to be put in anew for each request")
         elif slot.block.section == "messages":
             yield Doubt(Grade.ASSUMED, "this message is taken to be written anew for each request")

@@ -10,6 +10,7 @@ from promptlint.prompt import Block, Hole, Kind, Lifetime, Marker, Part, Text
 
 HISTORY_TOKENS = 4000
 INSTRUCTION_TOKENS = 1024
+_UNKNOWN_TOKENS = 8
 
 # The two of a pair differ in their first character, so that no part of a changing value counts as shared.
 _SAMPLES = {
@@ -83,6 +84,8 @@ class Sampler:
         other, usual = _SAMPLES.get(kind, _SHORT)[::-1]
         if hole.sample is not None:
             other, usual = (usual if other[0] == hole.sample[:1] else other), hole.sample
+        elif kind is Kind.UNKNOWN and not self.changes(hole):
+            usual += " word" * (_UNKNOWN_TOKENS - 1)
         elif kind is Kind.INSTRUCTIONS and not self.changes(hole):
             usual = " rule" * instruction_tokens(self.contract)
         return other if self.changes(hole) and not self.second else usual

@@ -115,6 +115,17 @@ class _Views:
             better += [view for view in same if self._knows_more(view, _View(root, request.span, True))]
         if request.hidden_arguments and _HISTORY in own and not request.assumed:  # some caller may pass a conversation
             better = [view for view in better if _HISTORY in self._landmarks[view]]
+        made = {hole.origin.span for hole in request.holes() if hole.origin.kind.is_generated and hole.proven}
+        longest = max(_texts(request), key=lambda text: len(text.text), default=None)
+        if (
+            made and longest and longest.span and not request.assumed
+        ):  # another caller may send the same fault with more text
+            marks = (self._landmarks[view] for view in better)
+            better = [
+                view
+                for view, own in zip(better, marks, strict=True)
+                if own.isdisjoint(made) or _end_of(longest.span) in own
+            ]
         # A view that has lost track of what changes is not a better one.
         return any(fresh.isdisjoint(self._unexplained[view]) for view in better)
 
@@ -130,6 +141,14 @@ class _Views:
         return is_caller and view.root not in self._outcomes[assumed.root].entered
 
 
+def _texts(request: Request) -> Iterator[Text]:
+    return (part for block in request.blocks for part in block.parts if isinstance(part, Text))
+
+
+def _end_of(text: Span) -> Span:
+    return Span(text.path, text.end_line, 0, 0, 0, cell=text.cell)
+
+
 def _landmarks(request: Request) -> Iterator[Span]:
     """What shows a prompt to be the same one in another view."""
     for block in request.blocks:
@@ -138,7 +157,7 @@ def _landmarks(request: Request) -> Iterator[Span]:
             yield _HISTORY
         for part in block.parts:
             if isinstance(part, Text) and part.span and len(part.text) >= _TELLING_TEXT:
-                yield Span(part.span.path, part.span.end_line, 0, 0, 0, cell=part.span.cell)
+                yield _end_of(part.span)
             elif isinstance(part, Hole) and (part.origin.kind.is_generated or part.origin.kind.is_order):
                 yield part.origin.span
     keys = (part for parameter in request.parameters if "cache_key" in parameter.name for part in parameter.parts)

@@ -127,7 +127,8 @@ class Sending:
         for variable in sorted(variables):
             carry(variable)
         for read in todo:
-            if read in flow.reads:
+            innermost = next((call for call, _ in read.calls_round()), None)
+            if read in flow.reads or (innermost and innermost.is_bare and hints.observes(innermost.use.chain[-1])):
                 continue
             flow.reads[read] = None
             for call, key in read.calls_round():

@@ -135,6 +135,12 @@ def overwrite(vm: "Interpreter", old: Value, new: Value, entries: Sequence[Entry
         return new
     if (shared := _shared_start(old, new)) and shared[1] is EMPTY:
         return joined([*shared[0], within(vm, shared[2], entries)])
+    if (
+        constant(old, str) == ""
+        and isinstance(new, Choice)
+        and isinstance(new.yes, Concat) != isinstance(new.no, Concat)
+    ):
+        return within(vm, new, entries)  # text that some rounds add to
     guard = conjunction(vm, [entry for entry in entries if isinstance(entry, Guard)])
     return new if isinstance(guard, bool) else choose(guard, new, old)
 

@@ -66,6 +66,10 @@ def _from_the_end(vm: "Interpreter", index: Value, depth: int = 0) -> tuple[bool
     return False, None
 
 
+def _statement_at(site: Site) -> Statement | None:
+    return site.file.statement_at(site.start) if isinstance(site.file, Module) else None
+
+
 def _function_at(site: Site) -> Statement | None:
     return site.file.outermost_function(site.start) if isinstance(site.file, Module) else None
 
@@ -84,15 +88,15 @@ def of_slice(vm: "Interpreter", lower: Value, site: Site) -> Window | None:
     slides, distance = _from_the_end(vm, lower)
     if not slides:
         return None
-    keeps, statement = number(vm, distance), vm.frame.statement
+    keeps, statement = number(vm, distance), _statement_at(site)
     # A cap of unknown size on what is stored is mostly one that few conversations reach.
     is_a_cap = keeps is None and statement is not None and any(each.kind == "trim" for each in statement.facts.changes)
     return Window(site, keeps, vm.context, not is_a_cap, distance)
 
 
-def is_watched(vm: "Interpreter") -> bool:
+def is_watched(made: Site) -> bool:
     """Whether its class compares the length of the field that is being set, and so may empty it before it slides."""
-    statement = vm.frame.statement
+    statement = _statement_at(made)
     cls = statement.scope.scope if statement and statement.scope else None
     fields = [each.variable for each in statement.facts.changes if "." in each.variable] if statement else []
     uses = (each for field in fields for each in module_of(cls).mentions(field, cls)) if cls else ()
@@ -140,7 +144,9 @@ def is_part_of_a_summary(vm: "Interpreter", site: Site, context: Context) -> boo
 
 
 def summarises(vm: "Interpreter", function: ir.Stmt | None) -> bool:
-    if not isinstance(function, Statement) or not suggests("summary", function.name):
+    if not isinstance(function, Statement) or not any(
+        suggests("summary", each.name) for each in (function, function.scope) if each
+    ):
         return False
     return any(not vm.graph.callees(call.at, call.use).is_standard for call in vm.effects.body_of(function).calls)
 

@@ -149,11 +149,8 @@ class LifetimeAnalysis:
 
     def _is_shown(self, value: Unknown, found: Evidence) -> bool:
         """Whether the code itself shows a value to be new in each request, which no name can overrule."""
-        return (
-            found.lifetime is Lifetime.REQUEST
-            and value.provenance is not None
-            and value.provenance.cause != "parameter"
-        )
+        is_made = value.provenance is not None and value.provenance.cause != "parameter"
+        return found.lifetime is Lifetime.REQUEST and (is_made or state.is_written_by_a_step(self.vm, value))
 
     def _as_question(self, value: Unknown, found: Evidence) -> Evidence:
         provenances = (each.provenance for each in (value, *sorted(found.parameters, key=lambda each: each.site.start)))
@@ -265,7 +262,10 @@ class LifetimeAnalysis:
             return replace(whole, aged=found.aged, windows=found.windows)
         if value.operator == "[]" and found.kind is Kind.COUNTER:
             return replace(found, kind=Kind.DATA, from_question=False)  # an element, and not its position
-        is_loose = is_opaque_call and found.kind is Kind.DATA and not suggests("search", value.name)
+        is_loose = is_opaque_call and found.kind is Kind.DATA
+        if is_loose and suggests("search", value.name):
+            is_reply = found.source is not None and found.source.path == "reply"
+            return replace(found, source=value, description=f"what `{value.name}` finds") if is_reply else found
         is_one_of_several = value.arguments is not None and len(value.arguments.values()) > 2
         return replace(found, through=value.name) if is_loose and is_one_of_several else found
 

@@ -27,10 +27,10 @@ def is_a_graphs_state(value: Unknown) -> bool:
 
 def is_written_by_a_step(vm: "Interpreter", value: Value) -> bool:
     """Whether a key of a graph's state is one that the node which reads it returns, or that a tool updates."""
-    if not isinstance(value, Unknown) or not is_a_graphs_state(value) or meaning(value.name) is not Meaning.NOTHING:
+    if not isinstance(value, Unknown) or not is_a_graphs_state(value) or meaning(value.name) is Meaning.HISTORY:
         return False
     module = cast(Module, value.site.file)
-    reader = module.outermost_function(value.site.start)
+    reader = module.outermost_function(value.site.start) if meaning(value.name) is Meaning.NOTHING else None
     others = vm.project.modules_with(value.name, r"Command\(")
     return any(
         _has_key(each, value.name)

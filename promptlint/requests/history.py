@@ -13,10 +13,12 @@ from promptlint.interpreter.values import (
     Choice,
     Concat,
     Context,
+    Deferred,
     Entry,
     Guard,
     Item,
     Loop,
+    Test,
     Unknown,
     Value,
     constant,
@@ -82,11 +84,16 @@ def with_hoisting(
 ) -> tuple[Block, ...]:
     """A history's system messages may be gathered at the front. An API with a `system` field leaves no other way."""
     gaps = (piece for draft in drafts if draft.section == "system" for piece in draft.pieces if isinstance(piece, Gap))
-    for gap in (each for each in gaps if any(map(_picks_notices, each.path))):
+    for gap in (each for each in gaps if any(_picks_notices(analysis.vm, guard) for guard in each.path)):
         loops = analysis.of(gap.value).loops if isinstance(gap.value, Unknown) else ()
         for loop in sorted(loops, key=lambda each: each.site.start):
             is_shown = has_notices(loop.over)
-            if loop.over and analysis.of(loop.over).histories and not loop.breaks and (is_shown or is_a_message):
+            if (
+                loop.over
+                and (over := analysis.of(loop.over)).histories
+                and not (over.loops or loop.breaks)
+                and (is_shown or is_a_message)
+            ):
                 hoist = Rewrite("hoist", loop.site.span, proven=is_shown)
                 return tuple(
                     replace(each, rewrites=(*each.rewrites, hoist)) if each.is_history else each for each in blocks
@@ -94,9 +101,11 @@ def with_hoisting(
     return blocks
 
 
-def _picks_notices(guard: Guard) -> bool:
-    parts = guard.cond.both or ()
-    return guard.holds and (constant(guard.cond.equals) == "system" or any(map(_picks_notices, parts)))
+def _picks_notices(vm: "Interpreter", guard: Guard) -> bool:
+    if isinstance(guard.cond.subject, Deferred) and isinstance(test := vm.resolve(guard.cond.subject), Test):
+        return _picks_notices(vm, test.guard if guard.holds else test.guard.negated)
+    is_in_a_part = any(_picks_notices(vm, each) for each in guard.cond.both or ())
+    return guard.holds and (constant(guard.cond.equals) == "system" or is_in_a_part)
 
 
 def _evidence(analysis: LifetimeAnalysis, things: Iterable[Entry | Value]) -> Evidence:

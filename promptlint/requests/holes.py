@@ -12,7 +12,7 @@ from promptlint.interpreter import windows
 from promptlint.interpreter.conversations import is_history
 from promptlint.interpreter.logic import size
 from promptlint.interpreter.text import literal
-from promptlint.interpreter.values import Const, Items, Loop, Unknown, Value
+from promptlint.interpreter.values import Const, Items, Loop, Placed, Unknown, Value
 from promptlint.lifetimes import state
 from promptlint.lifetimes.analysis import LifetimeAnalysis
 from promptlint.lifetimes.evidence import Evidence
@@ -168,7 +168,9 @@ def _by_default(value: Unknown, found: Evidence) -> Evidence:
     """With no evidence, a thing's state may last one request, and what a system prompt is made for one session."""
     if found.loops and not found.histories and value.owner and suggests("live", "".join(split(value.name)[-1:])):
         return Evidence(Lifetime.REQUEST, Kind.DATA, value, f"`{value.name}`", grade=Grade.ASSUMED)
-    if value in found.parameters and value.default is None:
+    if value in found.parameters and (
+        value.default is None or (type(value.default) is Const and value.default.value is None)
+    ):
         return replace(found, lifetime=Lifetime.SESSION, kind=Kind.DATA, grade=Grade.ASSUMED)
     return found
 
@@ -176,7 +178,13 @@ def _by_default(value: Unknown, found: Evidence) -> Evidence:
 def _place(analysis: LifetimeAnalysis, gap: Gap, site: Site) -> Site:
     """Where a value enters the text; if every section goes through that place, where this one is added."""
     vm, stop = analysis.vm, gap.stops[-1] if gap.stops else None
-    if stop and isinstance(gap.value, Unknown) and analysis.of(gap.value).loops - set(analysis.context.loops):
+    is_in_code = stop and isinstance(stop.site, ir.Expr) and isinstance(stop.site.file, Module)
+    if (
+        stop
+        and is_in_code
+        and isinstance(gap.value, Unknown)
+        and analysis.of(gap.value).loops - set(analysis.context.loops)
+    ):
         # An element is one of a list that a helper lays out. What the user can move is the whole.
         outer = [each for each in gap.stops if each.site.span.scope != stop.site.span.scope]
         if outer and _expression(outer[-1].site) and size(vm.peek(outer[-1].value)) < _MUCH_TEXT:
@@ -196,6 +204,11 @@ def _expression(place: Site) -> str:
     is_field = node is not place and len(node.source) <= _SHORT_EXPRESSION and "\n" not in node.source
     name = ir.dotted(node)
     return name if name and "<" not in name else node.source if is_field else ""
+
+
+def _dumps(stop: Placed) -> bool:
+    calls = (getattr(each, "value", each) for each in (stop.site, stop.passed_at))
+    return any(isinstance(each, ir.Call) and ir.dotted(each.callee).endswith("dumps") for each in calls)
 
 
 def _is_rare(analysis: LifetimeAnalysis, gap: Gap) -> bool:
@@ -248,12 +261,10 @@ def _hole(
         found = replace(found, proven=False)  # a whole message that unseen code made, with a time or an id to hand
     if (found.lifetime, found.kind, role) == (Lifetime.UNKNOWN, Kind.UNKNOWN, "system") and gap.stops:
         found = _by_default(value, found)
-    if (
-        found.kind.is_generated
-        and gap.path
-        and any(("dumped", analysis.vm.peek(each.value)) in analysis.vm.memo for each in gap.stops)
-    ):
+    if found.kind in (Kind.CLOCK, Kind.UUID) and gap.path and any(map(_dumps, gap.stops)):
         found = replace(found, proven=False)  # the stamp of a record that stands in for a stored one
+    if role in ("system", "developer") and found.source and found.source.path == "reply" and not analysis.context.loops:
+        found = replace(found, grade=Grade.SUGGESTED)  # it may be written in once, or on a way of failure
     source, kind = found.source or value, found.kind
     if kind is Kind.UNKNOWN and found.lifetime >= Lifetime.SESSION:
         kind = Kind.DATA

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from promptlint.hints import Meaning, meaning, split, suggests
+from promptlint.index.module import Module
 from promptlint.interpreter.text import dump, literal
 from promptlint.interpreter.values import (
     MISSING,
@@ -304,6 +305,10 @@ def with_transcript(analysis: LifetimeAnalysis, drafts: list[Draft]) -> list[Dra
     """A last message that holds the lines of earlier rounds as text is cut there, so that they count as the history."""
     if not drafts or any(draft.role == "history" for draft in drafts) or drafts[-1].marks:
         return drafts
+    calls = (each.site for each in analysis.context.calls[:1])
+    statements = (each.file.statement_at(each.start) for each in calls if isinstance(each.file, Module))
+    if any(each and each.keyword == "return" and each.parent and not each.parent.name for each in statements):
+        return drafts  # it is sent once, as the loop ends
     *before, last = drafts
     for position, piece in enumerate(last.pieces):
         provenance = piece.value.provenance if isinstance(piece, Gap) and isinstance(piece.value, Unknown) else None

@@ -18,6 +18,7 @@ from promptlint.prompt.request import SCHEMAS
 from promptlint.requests.client import Sending
 from promptlint.requests.holes import parts_of
 from promptlint.requests.scenarios import Gap, Piece, Scenario
+from promptlint.source import ir
 from promptlint.source.site import Site
 
 _MAX_ALTERNATIVES = 8
@@ -160,20 +161,25 @@ def _tool_switch(analysis: LifetimeAnalysis, sending: Sending) -> Parameter | No
     counted = [
         guard for guard in guards if (found[guard].kind, found[guard].lifetime) == (Kind.COUNTER, Lifetime.REQUEST)
     ]
-    forced = [guard for guard in guards if found[guard].loops and _rests_on_the_choice(analysis, guard.cond.subject)]
+    forced = [guard for guard in guards if found[guard].loops and _rests_on_the_choice(analysis, guard)]
     asked = [guard for guard in guards if _decided_per_turn(analysis, [guard])]
     if not (deciding := asked or forced or counted):
         return None
     subject = deciding[0].cond.subject
-    test: Site = getattr(vm.peek(subject), "site", None) or site
+    test: Site = getattr(subject, "site", None) or getattr(vm.peek(subject), "site", None) or site
     return Parameter(
         "tools", (), test.span, "often" if asked or (counted and "%" in _named(analysis, subject)) else "once"
     )
 
 
-def _rests_on_the_choice(analysis: LifetimeAnalysis, test: Value) -> bool:
+def _rests_on_the_choice(analysis: LifetimeAnalysis, guard: Guard) -> bool:
     """Whether a test reads a variable that is made from `tool_choice`."""
-    site = getattr(analysis.vm.peek(test), "site", None)
+    if guard.cond.both:
+        return any(_rests_on_the_choice(analysis, each) for each in guard.cond.both)
+    test = guard.cond.subject
+    site = getattr(test, "site", None)
+    if not isinstance(site, ir.Compare) or site.operator not in ("in", "not in", "==", "!="):
+        return False
     statement = site.file.statement_at(site.start) if site and isinstance(site.file, Module) else None
     if statement is None or statement.scope is None:
         return False

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from promptlint.hints import Meaning, meaning, suggests
 from promptlint.index.module import Module
 from promptlint.interpreter import containers
+from promptlint.interpreter.classes import declared_type
 from promptlint.interpreter.conversations import is_message
 from promptlint.interpreter.logic import Truth, size, truth
 from promptlint.interpreter.text import MAX_PIECES, TOO_LONG, as_text, is_text, leaves, literal
@@ -36,7 +37,7 @@ from promptlint.lifetimes.analysis import LifetimeAnalysis
 from promptlint.lifetimes.state import is_written_by_a_step
 from promptlint.prompt import Lifetime
 from promptlint.source import ir
-from promptlint.source.site import Document, Site
+from promptlint.source.site import Site
 
 if TYPE_CHECKING:
     from promptlint.interpreter.state import Interpreter
@@ -56,9 +57,11 @@ class Possible(Branched):
     """Text of a data file that an unknown key may pick. It may be a secret, which the program never sends."""
 
 
-class _LongText(NamedTuple):
-    file: Document
-    start: int
+class _Notable(NamedTuple):
+    """Something in an arm that is worth a scenario."""
+
+    identity: Hashable
+    flips: int = sys.maxsize  # how many times over other arms are taken for it, one at a time
 
 
 class Gap(NamedTuple):
@@ -340,7 +343,8 @@ class Scenario:
                 ]
             if call.path and isinstance(rows := self.vm.resolve(given), Items):  # a library's formatter
                 loops = (each for each, _ in leaves(self.vm, rows) if isinstance(each, Loop))
-                if orders := [gap._replace(through=call.name) for each in loops for gap in self.order(each, stops)]:
+                through = "" if call.name in ("dump", "dumps") else call.name  # a serializer keeps a list's order
+                if orders := [gap._replace(through=through) for each in loops for gap in self.order(each, stops)]:
                     return [*orders, Gap(call, stops, self.proven)]
         return []
 
@@ -350,6 +354,9 @@ class Scenario:
         if not inner:
             return []
         found: list[Piece] = [*self.order(loop, stops)]
+        subjects = (each for guard in self.path[depth:] for each in self._subjects(guard))
+        if found and any(isinstance(each, Unknown) and declared_type(each) == ["str"] for each in subjects):
+            found = [Gap(loop, stops, False)]  # those that turn up in a text, of which there are seldom two
         if loop.many and loop not in self.vm.context.loops:
             here = (*stops, Placed(value, loop.site))
             if tests := tuple(guard.cond.subject for guard in self.path[depth:]):
@@ -374,33 +381,30 @@ def name_at(site: Site) -> str:
     return getattr(getattr(site, "value", site), "name", "") if isinstance(site, ir.Expr) else ""
 
 
-def _notable(analysis: LifetimeAnalysis, leaf: Value | Loop, at: Site | None) -> Hashable | None:
-    """What tells a long text, an unstable order or a changing value at this place from any other."""
+def _notable(analysis: LifetimeAnalysis, leaf: Value | Loop, at: Site | None) -> _Notable | None:
+    """The main scenario has the longest texts, so the other ones need none of their own."""
     if isinstance(leaf, Const):
-        is_long = leaf.site and size(leaf) >= _NOTABLE_TEXT
-        return _LongText(leaf.site.file, leaf.site.start) if leaf.site and is_long else None
+        return _Notable((leaf.site.file, leaf.site.start), 0) if leaf.site and size(leaf) >= _NOTABLE_TEXT else None
     if isinstance(leaf, Loop):
-        return leaf.site
+        return _Notable(leaf.site)
     found = analysis.of(leaf)
     if found.histories:
-        return ("history", *(window.site for window in found.windows), found.aged)
-    is_generated = found.kind.is_generated and found.lifetime is not Lifetime.DAY
-    return (at or getattr(leaf, "site", None)) if is_generated or (at and found.lifetime is Lifetime.REQUEST) else None
+        return _Notable(("history", *(window.site for window in found.windows), found.aged))
+    if found.kind.is_generated and found.lifetime is not Lifetime.DAY:
+        return _Notable(at or getattr(leaf, "site", None))
+    return _Notable(at, 1) if at and found.lifetime is Lifetime.REQUEST else None
 
 
 def scenarios(
     analysis: LifetimeAnalysis, read: Callable[[Scenario], list[Piece]], seen: set[Hashable], every_arm: bool = False
 ) -> None:
-    """Read the main scenario, and then more until all that is notable in any arm is `seen`.
-
-    The main one has the longest texts, so the others share a single scenario.
-    """
+    """Read the main scenario, and then more until all that is notable in any arm is `seen`."""
     vm, tried = analysis.vm, set[frozenset[Cond]]()
-    todo: list[tuple[frozenset[Cond], set[Hashable], bool]] = [(frozenset(), {object()}, True)]
+    todo: list[tuple[frozenset[Cond], set[_Notable], bool]] = [(frozenset(), {_Notable(object())}, True)]
 
     @cache
-    def notable_in(arm: Value) -> set[Hashable]:
-        return {_notable(analysis, *each) for each in leaves(vm, arm)} - {None}
+    def notable_in(arm: Value) -> set[_Notable]:
+        return set(filter(None, (_notable(analysis, *each) for each in leaves(vm, arm))))
 
     for flipped, wanted, is_last_try in todo:
         if flipped in tried or wanted <= seen:
@@ -410,13 +414,13 @@ def scenarios(
         for piece in read(scenario):
             at = piece.stops[-1].site if isinstance(piece, Gap) and piece.stops else None
             seen.add(_notable(analysis, piece.value if isinstance(piece, Gap) else piece, at))
-        news: dict[Cond, set[Hashable]] = {}
+        news: dict[Cond, set[_Notable]] = {}
         for cond, arm in scenario.passed:
             if cond not in flipped and not vm.problem:
-                news.setdefault(cond, set()).update(({cond} if every_arm else notable_in(arm)) - seen)
+                news.setdefault(cond, set()).update(({_Notable(cond)} if every_arm else notable_in(arm)) - seen)
         seen.update(wanted.difference(*news.values()) if is_last_try or every_arm else ())
-        changing = {cond: {key for key in keys if not isinstance(key, _LongText)} for cond, keys in news.items()}
-        if news := {cond: keys for cond, keys in (changing if flipped else news).items() if keys}:
+        news = {cond: {each for each in keys if not flipped or each.flips > 1} for cond, keys in news.items()}
+        if news := {cond: keys for cond, keys in news.items() if keys}:
             # Taking all the other arms at once mostly shows everything.
             todo.append((flipped.union(news), set().union(*news.values()), len(news) == 1))
-            todo += ((flipped | {cond}, changing[cond], True) for cond in news)
+            todo += ((flipped | {cond}, {each for each in keys if each.flips}, True) for cond, keys in news.items())

@@ -10,7 +10,7 @@ from promptlint.index.module import Module
 from promptlint.requests.client import Trigger, all_clients
 
 SCHEMA_LISTS = ("required", "enum")
-_SYSTEM = r"(?:prompt|message|instructions?)(?:_text|_str|_content|_suffix)?"
+_SYSTEM = r"(?:prompt|message|instructions?)(?:_text|_str|_content|_suffix|_parts|_sections)?"
 # Messages and system prompts, whoever sends them.
 _MESSAGES = (
     Trigger("role", r'"role": *"(?:system|developer|user)"'),
@@ -28,7 +28,7 @@ _MESSAGES = (
     Trigger("*system_", rf"\.\w*system_{_SYSTEM}(?:: *[\w |\[\]]+)? \+?= (?!None)"),
     Trigger("*system", r"\.system(?:_prompts?)?\.append\("),
     Trigger("*_system_", r"_system_(?:prompt|message)\((?!\))", within=r"\b(?:add|append|inject|prepend)\w*_system_"),
-    *(Trigger(key, rf"""{key}["']: (?:list\(|\[\w+ for )""", ("tool", "tools", "Tool")) for key in SCHEMA_LISTS),
+    *(Trigger(key, rf"""["']{key}["']: (?:list\(|\[\w+ for )""", ("tool", "tools", "Tool")) for key in SCHEMA_LISTS),
     Trigger(
         "*prompt_", r"_prompt_\w*(?:context|variables|vars)\((?=[^\n]*:\n|\n)", within=r"^\s*(?:async )?def \w+_prompt_"
     ),

@@ -18,8 +18,20 @@ from promptlint.index.outline import Statement
 from promptlint.index.sending import within
 from promptlint.interpreter import classes, containers
 from promptlint.interpreter.models import catalogues
-from promptlint.interpreter.text import is_text, leaves
-from promptlint.interpreter.values import Arguments, Const, Instance, Item, Items, Loop, Table, Unknown, Value, items_of
+from promptlint.interpreter.text import concat, is_text, leaves
+from promptlint.interpreter.values import (
+    Arguments,
+    Const,
+    Instance,
+    Item,
+    Items,
+    Loop,
+    Placed,
+    Table,
+    Unknown,
+    Value,
+    items_of,
+)
 from promptlint.prompt import Grade
 from promptlint.requests.client import Sending
 from promptlint.requests.messages import role_of
@@ -176,6 +188,8 @@ def from_kept(vm: "Interpreter", name: str, value: Value, site: Site, holder: Ho
     """The prompt in a value that is returned, yielded or stored under this name."""
     known = vm.peek(value)
     function = name.removesuffix("()")
+    if isinstance(known, Table) and function != name and names_a_system_prompt(name) and "role" not in known.entries:
+        value = known = concat([Placed(each, site) for each in known.entries.values()], site)  # its named sections
     if isinstance(known, Table) and function != name and suggests("prompt", name) and not _is_a_body(known):
         shipped = catalogues.printing_the_time(vm, known, site, function)  # it gives a template's variables
         return Sending(site=site, system=shipped, assumed=True) if shipped else _in_a_table(vm, known, site)

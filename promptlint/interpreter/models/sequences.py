@@ -44,7 +44,11 @@ def _collection(vm: "Interpreter", arguments: Arguments, callee: Unknown) -> Val
 def _deque(vm: "Interpreter", arguments: Arguments, callee: Unknown) -> Value:
     limit = arguments.get(1, "maxlen")
     bounded = limit is not None and not (isinstance(known := vm.resolve(limit), Const) and known.value is None)
-    window = Window(arguments.site, windows.number(vm, limit), vm.root, not windows.is_watched(vm)) if bounded else None
+    window = (
+        Window(arguments.site, windows.number(vm, limit), vm.root, not windows.is_watched(arguments.site))
+        if bounded
+        else None
+    )
     return Items(_given(vm, arguments), vm.context, arguments.site, window=window)
 
 
