@@ -26,6 +26,4 @@ def check(
     named = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     given = {"model": model, "select": select, "ignore": ignore}
     files, config = open_project(named, overrides=[{key: value for key, value in given.items() if value is not None}])
-    return plan_fixes(
-        files, config, lint(files, config, use_cache=use_cache), use_cache=use_cache, only_counts=True
-    ).result
+    return plan_fixes(files, config, lint(files, config, use_cache=use_cache), use_cache=use_cache).result

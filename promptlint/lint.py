@@ -134,7 +134,7 @@ class _Run:
             suppressed=self._suppressed,
             baselined=self._count(each for each in self.kept if (each.span, each.rule) not in still_there),
             quotes=quotes(findings, requests, files),
-            sources=frozenset(frozenset(paths_of(request)) for request in requests),
+            requests=tuple(requests),
         )
 
     def without_accepted(self) -> list[Finding]:

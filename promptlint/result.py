@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from promptlint.prompt import FileError, Finding, Span, Status
+from promptlint.prompt import FileError, Finding, Request, Span, Status
 
 
 class Prompt(Struct, frozen=True):
@@ -37,7 +37,7 @@ class Result(Struct, frozen=True):
     baselined: int = 0
     fixed: int = 0
     quotes: dict[Span, Quote] = {}  # all that may be shown of the data files in which findings stand
-    sources: frozenset[frozenset[str]] = frozenset()  # for each request, the files that it is built in
+    requests: tuple[Request, ...] = ()  # of the whole project
     notes: tuple[str, ...] = ()  # about entries of the config that match nothing
 
     @property

@@ -2,6 +2,8 @@
 
 import os
 import random
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -138,6 +140,25 @@ def test_the_number_of_workers_does_not_matter(project, seed):
     assert alone.requests
     assert surveyed(project, workers=2 + seed) == alone
     assert surveyed(project, workers=1) == alone  # from what the workers stored
+
+
+def test_spawned_workers_agree_and_import_nothing_of_the_project(project):
+    shadows = {f"{name}.py": "open('imported', 'w')\n" for name in ("signal", "pickle", "multiprocessing", "threading")}
+    project.write(mixed(0) | shadows)
+    spawned = project.report("--no-cache", env={"PROMPTLINT_SPAWN": "1", "PYTHONIOENCODING": "cp1252"})
+    assert spawned == project.report("--no-cache") and failures(spawned)
+    assert not (project / "imported").exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it sets a limit with `ulimit`")
+@pytest.mark.parametrize("spawn", ["", "1"])
+def test_deep_code_needs_no_large_stack(project, spawn):
+    long_sum = " + ".join(["'word '"] * 1200)
+    project.write(mixed(0) | {"deep.py": sender("import time", f"time.ctime() + {long_sum}")})
+    command = ["sh", "-c", 'ulimit -s 1024; exec "$0" -m promptlint check --no-cache -q deep.py', sys.executable]
+    environment = os.environ | {"PROMPTLINT_SPAWN": spawn, "PYTHONIOENCODING": "cp1252"}
+    done = subprocess.run(command, cwd=project.root, env=environment, capture_output=True)
+    assert (done.returncode, done.stderr) == (1, b"") and b"volatile-prefix" in done.stdout
 
 
 def test_the_hash_seed_does_not_matter(project):

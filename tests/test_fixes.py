@@ -347,8 +347,8 @@ def test_diff_prints_a_patch_that_applies_and_writes_nothing(project, path, sour
     assert (project / path).read_bytes() == source.replace(b"(SKILLS)", b"(sorted(SKILLS))")
 
 
-def test_a_check_of_much_code_promises_no_fix_that_it_has_not_tried(project):
+def test_what_is_fixable_in_much_code_is_what_is_fixed(project):
     project.write({"app.py": FROM_A_SET + "# padding\n" * 31_000})
-    assert [finding["fixable"] for finding in project.report()["findings"]] == [False]
+    assert [finding["fixable"] for finding in project.report()["findings"]] == [True]
     project.run("check", "--fix")
     assert "sorted(SKILLS)" in (project / "app.py").read_text("utf-8")

@@ -43,6 +43,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+
     gc.set_threshold(200_000)  # a run makes millions of objects, and few that only a sweep can free
     atexit.register(gc.freeze)
     try:

@@ -91,7 +91,7 @@ def check(
             where = "in each project's config" if config.nested else "under [tool.promptlint]"
             tell(f"Name it with `baseline` {where}, or with `--baseline`, to leave them out from now on.")
 
-    fixes = plan_fixes(files, config, result, use_cache=not no_cache, only_counts=not (fix or diff))
+    fixes = plan_fixes(files, config, result, use_cache=not no_cache)
     result = fixes.result
     if diff:
         emit(fixes.diff(), color, output_file, for_a_program=True)

@@ -67,8 +67,10 @@ def project_from(
     **flags: object,
 ) -> "Project":
     """Open the project. Each of the `flags` that is not None beats the setting of its name."""
+    from promptlint.driver.workers import allow_spawning
     from promptlint.project import open_project
 
+    allow_spawning()
     settings = [each for each in config if "=" in each and not os.path.isfile(each)]
     files = [Path(each) for each in config if each not in settings]
     if len(files) + isolated > 1:

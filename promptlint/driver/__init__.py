@@ -4,11 +4,8 @@ Evaluation starts at each function that holds a prompt, or sends one. Where a ve
 given, or it returns a prompt, the call graph leads on to its callers.
 """
 
-import gc
-import sys
 from bisect import bisect
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 
 from promptlint.config import Config
 from promptlint.driver.outcome import Outcome, Root, Task, adds_something, best_views
@@ -28,8 +25,9 @@ def find_requests(
     workers: int | None = None,
     on_progress: Callable[[int, int], None] | None = None,
 ) -> Inventory:
-    with _deep_and_unswept(), Run(files, config, Store(files.root, config) if use_cache else None, workers) as run:
-        tasks = {root: Task(root) for root in run.starts()}
+    with Run(files, config, Store(files.root, config) if use_cache else None, workers) as run:
+        is_wanted = _among(files.functions)
+        tasks = {root: Task(root) for root in run.starts() if is_wanted(root)}
         outcomes: dict[Root, Outcome] = {}
         todo, senders = set(tasks), set[Root]()
 
@@ -45,13 +43,20 @@ def find_requests(
                 senders.update(outcome.senders)
                 if on_progress:
                     on_progress(len(outcomes), len(tasks))
-            todo = todo.difference(now) | _follow_leads(now, tasks, outcomes)
+            todo = todo.difference(now).union(filter(is_wanted, _follow_leads(now, tasks, outcomes)))
         errors = {path: scan.problem for path, scan in run.scans.items() if scan.problem}
         for path, _, message in sorted(error for outcome in outcomes.values() for error in outcome.errors):
             errors.setdefault(path, message)
-        dialects = frozenset(dialect for outcome in outcomes.values() for dialect in outcome.dialects)
+        dialects = frozenset(dialect for scan in run.scans.values() for dialect in scan.dialects)
         requests, failed = best_views(outcomes), tuple(FileError(*each) for each in sorted(errors.items()))
         return Inventory(requests, failed, dialects, tuple(_unmatched(config, run, requests)))
+
+
+def _among(functions: frozenset[tuple[str, str]] | None) -> Callable[[Root], bool]:
+    paths = {path for path, _ in functions or ()}
+    return lambda root: (
+        functions is None or (root.path in paths if root.start < 0 else (root.path, root.name) in functions)
+    )
 
 
 def _unmatched(config: Config, run: Run, requests: tuple[Request, ...]) -> Iterator[str]:
@@ -83,17 +88,3 @@ def _follow_leads(done: list[Root], tasks: dict[Root, Task], outcomes: dict[Root
                 tasks[lead.root] = Task(lead.root, tuple(sorted(leads)), tuple(sorted(through)))
                 todo.add(lead.root)
     return todo
-
-
-@contextmanager
-def _deep_and_unswept() -> Iterator[None]:
-    """Evaluation recurses with the code that it reads. Its garbage is swept once, after each function."""
-    limit, was_sweeping = sys.getrecursionlimit(), gc.isenabled()
-    sys.setrecursionlimit(max(limit, 6000))
-    gc.disable()
-    try:
-        yield
-    finally:
-        sys.setrecursionlimit(limit)
-        if was_sweeping:
-            gc.enable()

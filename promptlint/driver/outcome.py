@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from promptlint.prompt import Dialect, Grade, Hole, Kind, Lifetime, Request, Span, Text
+from promptlint.prompt import Grade, Hole, Kind, Lifetime, Request, Span, Text
 
 TOP_LEVEL, WHOLE_FILE = -1, -2  # as a root's start: a file's own statements, and the search for its roots
 TEMPLATE_SUFFIXES = (".j2", ".jinja", ".jinja2")
@@ -21,6 +21,7 @@ class Root(NamedTuple):
     path: str
     start: int
     size: int = 0  # characters
+    name: str = ""
 
 
 class Lead(NamedTuple):
@@ -52,7 +53,6 @@ class Outcome(Struct, frozen=True, array_like=True):
     followed: tuple[int, ...] = ()  # the ends of the calls that are given a prompt
     errors: tuple[tuple[str, int, str], ...] = ()  # statements that could not be parsed: path, offset, message
     senders: tuple[Root, ...] = ()  # of a file: the functions that call an SDK
-    dialects: tuple[Dialect, ...] = ()  # of a file: the markers that it spells
 
 
 def adds_something(outcome: Outcome) -> bool:

@@ -10,14 +10,13 @@ from promptlint.index.graph import CallGraph, Reference
 from promptlint.index.module import Module, module_of
 from promptlint.index.outline import Statement
 from promptlint.index.sending import within
-from promptlint.prompt import MARKERS
 from promptlint.requests import adapters
 from promptlint.requests.triggers import Triggers
-from promptlint.source.site import Site
+from promptlint.source import ir
 
 
-def root_of(function: Site) -> Root:
-    return Root(function.file.path, function.start, function.end - function.start)
+def root_of(function: Statement | ir.Function) -> Root:
+    return Root(function.file.path, function.start, function.end - function.start, function.name)
 
 
 def root_at(module: Module, offset: int) -> Root:
@@ -38,7 +37,6 @@ def in_file(graph: CallGraph, triggers: Triggers, path: str) -> Outcome:
     return Outcome(
         routes=tuple({(each,): None for each in leads}),
         senders=tuple(root_at(document, at) for at in triggers.sends_at(document)),
-        dialects=tuple(filter(document.spells, MARKERS)),
     )
 
 

@@ -16,6 +16,7 @@ from promptlint.atomic import write_atomically
 from promptlint.config import Config
 from promptlint.driver.outcome import Task
 from promptlint.index.project import Answer, Question
+from promptlint.prompt import Dialect
 
 _DIGEST_SIZE = 20
 
@@ -28,6 +29,7 @@ class Scan(Struct, frozen=True, array_like=True):
     problem: str | None = None
     has_requests: bool = False
     has_instructions: bool = False
+    dialects: tuple[Dialect, ...] = ()  # the markers that its code spells
 
 
 class Result(Struct, frozen=True, array_like=True):

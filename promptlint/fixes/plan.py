@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from promptlint.atomic import write_atomically
 from promptlint.config import Config, SetupError
 from promptlint.fixes.patch import patch
+from promptlint.inventory import every_span
 from promptlint.lint import lint
 from promptlint.prompt import Finding, Repair
 from promptlint.result import Result
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     from promptlint.fixes.rewrite import Rewrites
 
 Key = tuple[str, str, str, str]  # a finding without its line, which a fix moves
-_QUICK_TRIAL = 300_000  # bytes of Python
 
 
 @dataclass
@@ -60,13 +60,8 @@ class Fixes:
             write_atomically(self.files.root / path, content)
 
 
-def plan_fixes(
-    files: ProjectFiles, config: Config, result: Result, *, use_cache: bool = True, only_counts: bool = False
-) -> Fixes:
-    """Fix until nothing more can be fixed, so that a second run changes nothing.
-
-    Each trial is a run of its own. So a run that `only_counts` makes none on much code, and promises nothing there.
-    """
+def plan_fixes(files: ProjectFiles, config: Config, result: Result, *, use_cache: bool = True) -> Fixes:
+    """Fix until nothing more can be fixed, so that a second run changes nothing."""
     fixes, gone = Fixes(files, result), Counter[Key]()
     wanted = [finding for finding in result.findings if finding.repair]
     rewrites = _rewrites(files, wanted, files.overlay)
@@ -75,8 +70,6 @@ def plan_fixes(
         strict = _with_every_rule(config)
         keys = set(map(_key, wanted))
         for trial in _trials(files, result, first_round):
-            if only_counts and _is_much(trial):
-                return Fixes(files, without_repairs(result))
 
             def relint(overlay: dict[str, bytes], trial: ProjectFiles = trial) -> Result:
                 return lint(trial.with_overlay(overlay), strict, use_cache=use_cache)
@@ -111,18 +104,15 @@ def _with_every_rule(config: Config) -> Config:
 
 
 def _trials(files: ProjectFiles, result: Result, repairs: list[Repair]) -> Iterator[ProjectFiles]:
-    """Every run counts what is fixable, so the fixes are tried on just their prompts' modules if that shows enough."""
-    edited = _paths(repairs)
-    near = edited.union(*(paths for paths in result.sources if not paths.isdisjoint(edited)))
+    """Every run counts what is fixable, so fixes are tried on just the prompts that they touch, if that will do."""
+    edited = {(repair.span.path, repair.span.scope) for repair in repairs}
+    places = ({(span.path, span.scope) for span in every_span(request)} for request in result.requests)
+    near = edited.union(*(each for each in places if not each.isdisjoint(edited)))
     everything = dataclasses.replace(files, named=files.named | {"."})
-    packages = (path for path in files.python if path.endswith("__init__.py"))
-    yield everything.only([*near, *packages, *files.others])
+    yield dataclasses.replace(
+        everything, functions=frozenset((path, name) for path, scope in near for name in scope.split("."))
+    )
     yield everything
-
-
-def _is_much(files: ProjectFiles) -> bool:
-    modules = (files.root / path for path in files.python if not path.endswith("__init__.py") and not files.skips(path))
-    return sum(each.stat().st_size for each in modules if each.is_file()) > _QUICK_TRIAL
 
 
 def _fix_some(

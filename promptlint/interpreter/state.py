@@ -133,7 +133,7 @@ class Interpreter:
         self.records: list[Table | Instance] = []  # every dict and object made: some are messages
         self.probes: dict[tuple[str, int], Arguments | None] = {}  # calls whose arguments are being looked for
         self.followed: set[ir.Stmt | None] = set()  # the functions whose requests have been looked for
-        self.entered: list[ir.Stmt] = []
+        self.entered: list[Statement | ir.Function] = []
 
     @property
     def problem(self) -> str:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from promptlint.config import Config
 from promptlint.index.layout import stem_of
+from promptlint.index.outline import Statement
 from promptlint.interpreter import calls, containers
 from promptlint.interpreter.models.templates import own_template
 from promptlint.interpreter.state import OVER_THE_LIMIT, Exhausted
@@ -33,7 +34,9 @@ class Recorder:
         self.triggers = triggers
         self.clients = all_clients()
         self.packages = frozenset(package for client in self.clients for package in client.packages)
-        self.found: list[tuple[Assembled, tuple[ir.Stmt, ...]]] = []  # each with the functions that led to it
+        self.found: list[
+            tuple[Assembled, tuple[Statement | ir.Function, ...]]
+        ] = []  # each with the functions that led to it
         self.returns_prompt = False
         self._covered = Covered(set(), set())
         self._prepared: list[Prepared] = []

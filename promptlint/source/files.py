@@ -37,6 +37,7 @@ class ProjectFiles:
     named: frozenset[str] = frozenset({"."})  # the files and folders on the command line; "." is the root
     overlay: dict[str, bytes] = field(default_factory=dict)  # stands in for what is on disk
     projects: tuple[str, ...] = ()  # the outermost folders that are projects of their own
+    functions: frozenset[tuple[str, str]] | None = None  # if set, evaluation starts only at these paths and names
 
     def __contains__(self, path: str) -> bool:
         return path in self._listed
@@ -66,7 +67,12 @@ class ProjectFiles:
 
         named = frozenset(inside(self.named) + ["."] * self.is_named(folder))
         overlay = {path: self.overlay[f"{folder}/{path}"] for path in inside(self.overlay)}
-        return ProjectFiles(self.root / folder, named=named, overlay=overlay).including(inside(self._listed))
+        functions = self.functions and frozenset(
+            (path, name) for whole, name in self.functions for path in inside([whole])
+        )
+        return ProjectFiles(self.root / folder, named=named, overlay=overlay, functions=functions).including(
+            inside(self._listed)
+        )
 
     def is_named(self, path: str) -> bool:
         """Whether the command line names this file, or a folder that holds it."""
