@@ -66,15 +66,16 @@ class Project:
         self._texts = texts
         self._vocabularies = vocabularies
         self._layout = Layout(files.root.name, files.python)
-        self._documents: dict[str, Document | None] = {}
-        self._answers: dict[Question, Answer] = {}
+        self._documents: dict[str, tuple[Question, Document | None]] = {}
+        self._answers: dict[Question, tuple[Question, Answer]] = {}
 
     def document(self, path: str) -> Document | None:
         """Any text file of the project, by its path from the root."""
-        self.asked.append(("digest", path))
         if path not in self._documents:
-            self._documents[path] = self._open(path)
-        return self._documents[path]
+            self._documents[path] = ("digest", path), self._open(path)
+        question, document = self._documents[path]
+        self.asked.append(question)
+        return document
 
     def module(self, path: str) -> Module | None:
         document = self.document(path)
@@ -123,10 +124,11 @@ class Project:
         return self._answer(*question) == answer
 
     def _answer(self, *question: str) -> Answer:
-        self.asked.append(question)
         if question not in self._answers:
-            self._answers[question] = tuple(getattr(self, f"_{question[0]}")(*question[1:]))
-        return self._answers[question]
+            self._answers[question] = question, tuple(getattr(self, f"_{question[0]}")(*question[1:]))
+        question, answer = self._answers[question]  # one copy, which many results keep
+        self.asked.append(question)
+        return answer
 
     def _open(self, path: str) -> Document | None:
         is_python = path.endswith((".py", ".ipynb"))

@@ -123,7 +123,7 @@ def perform(vm: "Interpreter", callee: Value, arguments: Arguments) -> Value:
         return result or Unknown(getattr(callee, "name", ""), arguments.site, expanded.values(), arguments=expanded)
 
     result = vm.each(callee, one)
-    if (path := catalogues.template_named(vm, expanded)) is None:
+    if type(callee) is Method or (path := catalogues.template_named(vm, expanded)) is None:
         return result
     is_lost = all(isinstance(each, Unknown) and each.path != "reply" for each in vm.options(result, work_out=True))
     return (catalogues.filled(vm, path, expanded) if is_lost else None) or result

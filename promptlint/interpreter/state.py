@@ -56,6 +56,7 @@ from promptlint.source import ir
 from promptlint.source.site import Site
 
 T = TypeVar("T")
+_INDIRECT = frozenset({Deferred, Choice, Unknown})  # these may stand for another value
 _TEXT_MAKERS = (ir.Binary, ir.Interpolation, ir.Call)
 # The one safety limit: looks at a value, for one function with all that it calls, and again for each request.
 # Past it, calls give unknown values that say so. At twice as many, the evaluation stops.
@@ -263,6 +264,8 @@ class Interpreter:
 
     def resolve(self, value: Value) -> Value:
         """A value with the work that was put off done."""
+        if type(value) not in _INDIRECT:
+            return value
         while type(value := self.peek(value)) is Deferred:
             # Whoever needs the value while it is being worked out gets the stand-in.
             value.value = stand_in = Unknown(value.name, value.site, value.inputs)
@@ -308,7 +311,7 @@ class Interpreter:
 
     def each(self, value: Value, work: Callable[[Value], Value]) -> Value:
         """Apply `work` to each thing that a value may be, under the condition that it is."""
-        if type(value := self.resolve(value)) is not Choice:
+        if type(value) not in _INDIRECT or type(value := self.resolve(value)) is not Choice:
             return work(value)
         done, visits = dict[Value, Value](), count()
 
@@ -366,7 +369,7 @@ class Interpreter:
 
     def is_pending(self, value: Value) -> bool:
         kind = type(value := self.peek(value))
-        return kind is Deferred or (kind is Choice and any(type(each) is Deferred for each in self.options(value)))
+        return kind is Deferred or (kind is Choice and Deferred in map(type, self.options(value)))
 
     def narrowed(self, entries: Iterable[Entry]) -> Context | None:
         """This context inside more conditions and loops; None if they contradict it."""

@@ -88,8 +88,9 @@ class Context(Struct, eq=False):
     def inside(self, entry: Entry) -> "Context":
         if isinstance(entry, Loop):
             return Context(self, entry, self.depth + 1, self.known, (*self.loops, entry), self.calls, self.cap)
-        known = dict(self.known)
-        assume(known, entry)
+        known = {**self.known, entry.cond: entry.holds}
+        if entry.holds and entry.cond.both:
+            assume(known, entry)
         return Context(self, entry, self.depth + 1, known, self.loops, self.calls, self.cap)
 
     def calling(self, call: Invocation) -> "Context":
@@ -100,6 +101,8 @@ class Context(Struct, eq=False):
 
     def since(self, other: "Context") -> tuple[Entry, ...]:
         """The conditions and loops that hold here and did not hold there, outermost first."""
+        if self is other:
+            return ()
         entries: list[Entry] = []
         here: Context | None = self
         there: Context | None = other

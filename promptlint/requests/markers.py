@@ -1,13 +1,15 @@
 """What is known about each cache marker: its shape, whether it is sure to be sent, and how many it stands for."""
 
+from collections.abc import Iterable
 from itertools import filterfalse
 
 from msgspec.structs import replace
 
+from promptlint.index.effects import reachable
 from promptlint.index.module import Module
 from promptlint.interpreter import containers
 from promptlint.interpreter.conversations import is_history
-from promptlint.interpreter.state import Store
+from promptlint.interpreter.state import Interpreter, Store
 from promptlint.interpreter.text import literal
 from promptlint.interpreter.values import MISSING, Choice, Const, Guard, Instance, Items, Loop, Table, Unknown, Value
 from promptlint.lifetimes.analysis import LifetimeAnalysis
@@ -86,14 +88,12 @@ def _sorts_by_type(guard: Guard, *fields: str) -> bool:
 def _piles_up(scenario: Scenario, mark: Mark) -> bool | None:
     """Whether the marker stays in a list that grows, beside those of earlier turns. None for "likely"."""
     vm = scenario.vm
-    for items in vm.growing:
+    for items in vm.growing if mark.holder else ():
+        if items.window or not _holds(vm, items, mark.holder):
+            continue
         current = containers.current(vm, items)
         start = next((n for n, item in enumerate(current) if item.spread), len(current))
-        if (
-            mark.holder
-            and any(_holds(scenario, item.value, mark.holder) for item in current[start + 1 :])
-            and not items.window
-        ):
+        if _holds(vm, Items(current[start + 1 :], items.born, items.site), mark.holder):
             if any(_clears_markers(namespace.module) for namespace in vm.namespaces.values()):
                 return False
             provenance = getattr(current[start].value, "provenance", None)
@@ -117,19 +117,20 @@ def _clears_markers(module: Module) -> bool:
     return False
 
 
-def _holds(scenario: Scenario, whole: Value, part: Value, depth: int = 0) -> bool:
-    whole = scenario.vm.peek(whole)
-    inside: list[Value] = []
-    match whole:
-        case Items():
-            inside = [item.value for item in whole.items]
-        case Table():
-            inside = list(whole.entries.values())
-        case Instance():
-            inside = list(whole.attributes.values())
-        case Choice():
-            inside = [whole.yes, whole.no]
-    return whole is part or (depth < 5 and any(_holds(scenario, each, part, depth + 1) for each in inside))
+def _holds(vm: Interpreter, whole: Value, part: Value | None) -> bool:
+    def inside(value: Value) -> Iterable[Value]:
+        match value:
+            case Items():
+                return (vm.peek(item.value) for item in value.items)
+            case Table():
+                return map(vm.peek, value.entries.values())
+            case Instance() if "content" in value.attributes:
+                return [vm.peek(value.attributes["content"])]
+            case Choice():
+                return vm.peek(value.yes), vm.peek(value.no)
+        return ()
+
+    return any(each is part for each in reachable(whole, inside))
 
 
 def set_in_place(analysis: LifetimeAnalysis) -> tuple[Marker, ...]:
