@@ -66,7 +66,11 @@ def plan_fixes(files: ProjectFiles, config: Config, result: Result, *, use_cache
     wanted = [finding for finding in result.findings if finding.repair]
     rewrites = _rewrites(files, wanted, files.overlay)
     first_round = list(rewrites.edits) if rewrites else []
-    if rewrites and first_round:
+    if rewrites and all(each.kind == "sort" for each in first_round) and (contents := rewrites.apply(first_round)):
+        # Sorting can't fail to settle an order, or raise a bill, so it needs no trial.
+        fixes.originals, fixes.contents = {path: rewrites.original(path) for path in contents}, contents
+        gone = _tally(finding for finding in wanted if finding.repair in first_round)
+    elif rewrites and first_round:
         strict = _with_every_rule(config)
         keys = set(map(_key, wanted))
         for trial in _trials(files, result, first_round):

@@ -88,10 +88,13 @@ def _getattr(vm: "Interpreter", arguments: Arguments, callee: Unknown) -> Value 
     owner, name, default = arguments.get(0), literal(vm, arguments.get(1)), arguments.get(2)
     if not owner or not name:
         return None
-    value = vm.resolve(vm.attribute(owner, name, arguments.site))
-    if isinstance(value, Unknown) and constant(default and vm.peek(default)) and not value.default:
-        value.default = default
-    return containers.or_else(vm, value, default or NONE)
+
+    def or_default(value: Value) -> Value:
+        if isinstance(value, Unknown) and constant(default and vm.peek(default)) and not value.default:
+            value.default = default
+        return containers.or_else(vm, value, default or NONE)
+
+    return vm.later(vm.attribute(owner, name, arguments.site), name, arguments.site, or_default)
 
 
 @models("builtins.setattr", "builtins.object.__setattr__")
