@@ -10,6 +10,7 @@ from promptlint.rule import Fault, rule
 from ._wording import misplaced
 
 SMALLEST_LOSS = 64  # tokens
+SEPARATOR_SIZE = 8  # bytes
 
 
 @rule("dynamic-before-static", rank=60)
@@ -20,7 +21,7 @@ def check(witness: Witness) -> Iterator[Fault]:
         if hole.origin.kind is not Kind.DATA or row.worst.block.role in ("assistant", "tool"):
             continue
         is_passed_on = len(row.worst.block.parts) == 1 and row.worst.block.section == "system" and len(hole.trace) < 2
-        if (witness.request.assumed or is_passed_on) and not witness.layout.size:
+        if (witness.request.assumed or is_passed_on) and witness.layout.size < SEPARATOR_SIZE:
             continue  # with no text of its own, this only converts somebody else's messages
         each_request = hole.lifetime is Lifetime.REQUEST
         # Data that lasts a session only splits the cache, so a small loss is not worth a word.

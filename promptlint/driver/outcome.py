@@ -151,7 +151,10 @@ def _end_of(text: Span) -> Span:
 
 def _landmarks(request: Request) -> Iterator[Span]:
     """What shows a prompt to be the same one in another view."""
-    for block in request.blocks:
+    histories = [position for position, block in enumerate(request.blocks) if block.is_history]
+    for position, block in enumerate(request.blocks):
+        if not block.is_history and histories and histories[0] < position < histories[-1]:
+            continue  # its place was lost among several versions of one conversation
         yield from (rewrite.span for rewrite in block.rewrites)
         if block.is_history and block.span != request.span:  # seen, rather than taken to follow
             yield _HISTORY

@@ -136,6 +136,14 @@ class Results:
             for each, change in writes
         )
 
+    @remembered
+    def party_behind(self, function: Statement) -> str:
+        """The keyword, such as `user_id`, by which a function looks up what it returns."""
+        body = self.effects.body_of(function)
+        reads = [read for each in body.statements if each.keyword == "return" for read in body.reads[each]]
+        keys = (str(each.key) for read, _ in self.flowing_into(body, reads) for each in read.use.arguments or ())
+        return next(filter(hints.is_a_partys_id, keys), "")
+
     def of_arguments(self, call: Reference, ranges: Iterable[tuple[int, int]]) -> Makeup:
         module, ranges = module_of(call.statement), list(ranges)
         body = self.effects.body(module, call.statement.scope)

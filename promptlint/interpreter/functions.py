@@ -270,6 +270,8 @@ def _skipped(
 ) -> Value:
     """What comes of a call that is not followed. It loses precision, and no text."""
     result = unseen_result(function, arguments, f"`{function.definition.name}` {why}")
+    if isinstance(function.definition, Statement) and (party := vm.results.party_behind(function.definition)):
+        result.inputs += (Unknown(party, arguments.site),)
     for target in (vm.peek(variables.get(name, NONE)) for name in sorted(changed)):
         if isinstance(target, Items) and not target.items:
             containers.add(vm, target, [Item(result, spread=True)])  # a list that it may fill is unknown, not empty

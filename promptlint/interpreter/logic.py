@@ -286,7 +286,8 @@ def _compare(vm: "Interpreter", symbol: str, left: Value, right: Value, site: Si
     guard = undecided(
         vm, left, ("==", right.value), default.value == right.value if isinstance(default, Const) else None
     )
-    guard.cond.equals, guard.cond.is_flag = right, True
+    is_of_an_element = bool(left.owner and left.owner.provenance and left.owner.provenance.loop)
+    guard.cond.equals, guard.cond.is_flag = right, not is_of_an_element
     return guard
 
 

@@ -221,7 +221,10 @@ class LifetimeAnalysis:
             return Evidence(Lifetime.REQUEST, Kind.COUNTER, value, state.USAGE)
         is_opaque_call = value.arguments is not None and not _KEEPS_ITS_INPUT.search(value.name)
         found = self._all(value.inputs, behind_a_call or is_opaque_call)
-        if (
+        if is_opaque_call and suggests("search", value.name) and found.lifetime is Lifetime.REQUEST:
+            is_reply = found.source is not None and found.source.path == "reply"
+            found = replace(found, source=value, description=f"what `{value.name}` finds") if is_reply else found
+        elif (
             found.lifetime is Lifetime.REQUEST
             and value.inputs
             and self.of(value.inputs[0], True).source is not found.source
@@ -263,9 +266,6 @@ class LifetimeAnalysis:
         if value.operator == "[]" and found.kind is Kind.COUNTER:
             return replace(found, kind=Kind.DATA, from_question=False)  # an element, and not its position
         is_loose = is_opaque_call and found.kind is Kind.DATA
-        if is_loose and suggests("search", value.name):
-            is_reply = found.source is not None and found.source.path == "reply"
-            return replace(found, source=value, description=f"what `{value.name}` finds") if is_reply else found
         is_one_of_several = value.arguments is not None and len(value.arguments.values()) > 2
         return replace(found, through=value.name) if is_loose and is_one_of_several else found
 

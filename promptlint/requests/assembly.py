@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from promptlint.config import Config
 from promptlint.hints import suggests
+from promptlint.interpreter.values import Const
 from promptlint.lifetimes.analysis import LifetimeAnalysis
 from promptlint.lifetimes.state import USAGE
 from promptlint.prompt import Block, Grade, Hole, Kind, Lifetime, Origin, Request, Step
@@ -113,6 +114,9 @@ def _history_may_follow(analysis: LifetimeAnalysis, sending: Sending, drafts: li
     if sending.assumed and any(each.description == USAGE for each in found):
         return len(head)  # earlier calls were earlier turns
     instructs = any(each.kind is Kind.INSTRUCTIONS for each in found) or sum(draft.size for draft in head) >= _NOTICE
+    openings = (piece for draft in head for piece in draft.pieces[:1] if isinstance(piece, Const))
+    if sending.assumed and any(str(each.value).startswith("{") for each in openings):
+        return 0  # a record of an event
     is_open = len(head) == len(drafts) or sending.keeps_turn
     return len(head) if sending.history_follows and instructs and is_open else 0
 

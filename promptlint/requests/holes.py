@@ -3,15 +3,17 @@
 import re
 from collections.abc import Mapping, Sequence
 from itertools import takewhile
+from typing import cast
 
 from msgspec.structs import replace
 
 from promptlint.hints import Meaning, meaning, split, suggests
+from promptlint.index.effects import reachable
 from promptlint.index.module import Module
 from promptlint.interpreter import windows
 from promptlint.interpreter.conversations import is_history
 from promptlint.interpreter.logic import size
-from promptlint.interpreter.text import literal
+from promptlint.interpreter.text import leaves, literal
 from promptlint.interpreter.values import Const, Items, Loop, Placed, Unknown, Value
 from promptlint.lifetimes import state
 from promptlint.lifetimes.analysis import LifetimeAnalysis
@@ -35,7 +37,7 @@ _ORDERS = {
 
 def analysis_for(first: LifetimeAnalysis, drafts: Sequence[Draft]) -> LifetimeAnalysis:
     """A judge that knows what the shape of the request says about its values."""
-    gaps = [(draft, value, first.of(value)) for draft in drafts for value in draft.unknowns]
+    gaps = [(draft, cast(Unknown, gap.value), _evidence(first, gap)) for draft in drafts for gap in draft.gaps]
     history = next((draft for draft in drafts if draft.role == "history"), None)
     question = [(value, found) for draft, value, found in gaps if draft is drafts[-1] and draft.role in ("user", "")]
     varying: set[Unknown] = set()
@@ -56,9 +58,15 @@ def analysis_for(first: LifetimeAnalysis, drafts: Sequence[Draft]) -> LifetimeAn
         ):  # then any of them is too early: blame the likeliest
             able = [each for each in able if meaning(each[0].name) in (Meaning.QUESTION, Meaning.MATERIAL)] or able
         varying = _suspects(*able[-1]) if able else set()
+        varying = varying or {value for _, value, found in gaps if _is_a_transcript(found)}
     sending = _sending_loop(first, [found for *_, found in gaps], history)
     keys = frozenset(key for value in varying for key in first.of(value).candidates) - varying
     return first.knowing(frozenset(varying), sending, keys) if varying or sending else first
+
+
+def _is_a_transcript(found: Evidence) -> bool:
+    """Whether a value is a line of a conversation that the caller gives."""
+    return bool(found.loops) and not found.parameters.isdisjoint(found.histories)
 
 
 def _text_after(drafts: Sequence[Draft], value: Unknown) -> int:
@@ -164,8 +172,18 @@ def _from_a_store(analysis: LifetimeAnalysis, value: Unknown, place: Site) -> Ev
     return Evidence(Lifetime.REQUEST, Kind.DATA, value, description, grade=Grade.SUGGESTED) if store else None
 
 
-def _by_default(value: Unknown, found: Evidence) -> Evidence:
+def _is_read_from_a_file(analysis: LifetimeAnalysis, value: Unknown) -> bool:
+    def inputs(whole: Unknown) -> list[Unknown]:
+        parts = (each for given in whole.inputs[:1] for each, _ in leaves(analysis.vm, given, lambda _: False))
+        return [each for each in parts if isinstance(each, Unknown)]
+
+    return any(each.name == "read_text" for each in reachable(value, inputs))
+
+
+def _by_default(analysis: LifetimeAnalysis, value: Unknown, found: Evidence) -> Evidence:
     """With no evidence, a thing's state may last one request, and what a system prompt is made for one session."""
+    if _is_read_from_a_file(analysis, value):
+        return replace(found, kind=Kind.INSTRUCTIONS)
     if found.loops and not found.histories and value.owner and suggests("live", "".join(split(value.name)[-1:])):
         return Evidence(Lifetime.REQUEST, Kind.DATA, value, f"`{value.name}`", grade=Grade.ASSUMED)
     if value in found.parameters and (
@@ -211,6 +229,14 @@ def _dumps(stop: Placed) -> bool:
     return any(isinstance(each, ir.Call) and ir.dotted(each.callee).endswith("dumps") for each in calls)
 
 
+def _evidence(analysis: LifetimeAnalysis, gap: Gap) -> Evidence:
+    assert isinstance(gap.value, Unknown)
+    found = analysis.of(gap.value)
+    if found.kind in (Kind.CLOCK, Kind.UUID) and gap.path and any(map(_dumps, gap.stops)):
+        return Evidence(Lifetime.UNKNOWN, source=gap.value)  # the stamp of a record that stands in for a stored one
+    return found
+
+
 def _is_rare(analysis: LifetimeAnalysis, gap: Gap) -> bool:
     """Whether a value is there only once a budget is used up."""
     context = analysis.vm.narrowed(gap.path)
@@ -235,7 +261,7 @@ def _hole(
             through=gap.through,
         )
     assert isinstance(value, Unknown)
-    found = analysis.of(value)
+    found = _evidence(analysis, gap)
     if gap.selects and (found.lifetime is not Lifetime.REQUEST or found.kind is Kind.UUID):
         return None
     if (
@@ -260,9 +286,7 @@ def _hole(
     ):
         found = replace(found, proven=False)  # a whole message that unseen code made, with a time or an id to hand
     if (found.lifetime, found.kind, role) == (Lifetime.UNKNOWN, Kind.UNKNOWN, "system") and gap.stops:
-        found = _by_default(value, found)
-    if found.kind in (Kind.CLOCK, Kind.UUID) and gap.path and any(map(_dumps, gap.stops)):
-        found = replace(found, proven=False)  # the stamp of a record that stands in for a stored one
+        found = _by_default(analysis, value, found)
     if role in ("system", "developer") and found.source and found.source.path == "reply" and not analysis.context.loops:
         found = replace(found, grade=Grade.SUGGESTED)  # it may be written in once, or on a way of failure
     source, kind = found.source or value, found.kind

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from promptlint.hints import Meaning, meaning, split, suggests
 from promptlint.index.module import Module
@@ -74,9 +74,14 @@ class Draft:
         return self.size < _LABEL
 
     @property
-    def unknowns(self) -> list[Unknown]:
+    def gaps(self) -> list[Gap]:
+        """Those that stand for text."""
         gaps = (piece for piece in self.pieces if isinstance(piece, Gap) and not piece.selects)
-        return [gap.value for gap in gaps if isinstance(gap.value, Unknown)]
+        return [gap for gap in gaps if isinstance(gap.value, Unknown)]
+
+    @property
+    def unknowns(self) -> list[Unknown]:
+        return [cast(Unknown, gap.value) for gap in self.gaps]
 
 
 def field_of(vm: "Interpreter", record: Value, *names: str) -> Value | None:

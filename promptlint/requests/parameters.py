@@ -11,7 +11,7 @@ from promptlint.index.effects import reachable
 from promptlint.index.module import Module
 from promptlint.interpreter import containers
 from promptlint.interpreter.text import dump, leaves
-from promptlint.interpreter.values import Choice, Const, Guard, Items, Loop, Table, Unknown, Value
+from promptlint.interpreter.values import Choice, Const, Guard, Item, Items, Loop, Table, Unknown, Value
 from promptlint.lifetimes.analysis import LifetimeAnalysis
 from promptlint.prompt import Hole, Kind, Lifetime, Origin, Parameter, Part
 from promptlint.prompt.request import SCHEMAS
@@ -156,12 +156,13 @@ def _tool_switch(analysis: LifetimeAnalysis, sending: Sending) -> Parameter | No
     """Tools that are picked, or left out, by something that changes within a conversation."""
     vm, site = analysis.vm, sending.sites.get("tools", sending.site)
     items = containers.elements(vm, sending.tools, site) if sending.tools else []
-    guards = list(dict.fromkeys(entry for item in items for entry in item.entries if isinstance(entry, Guard)))
+    guards = list(dict.fromkeys(_guards_on(items)))
     found = {guard: analysis.of(guard.cond.subject) for guard in guards}
     counted = [
         guard for guard in guards if (found[guard].kind, found[guard].lifetime) == (Kind.COUNTER, Lifetime.REQUEST)
     ]
-    forced = [guard for guard in guards if found[guard].loops and _rests_on_the_choice(analysis, guard)]
+    tests = (test for guard in guards for test in _conjuncts(guard) if analysis.of(test.cond.subject).loops)
+    forced = [test for test in tests if _rests_on_the_choice(analysis, test)]
     asked = [guard for guard in guards if _decided_per_turn(analysis, [guard])]
     if not (deciding := asked or forced or counted):
         return None
@@ -172,10 +173,23 @@ def _tool_switch(analysis: LifetimeAnalysis, sending: Sending) -> Parameter | No
     )
 
 
+def _guards_on(items: list[Item]) -> Iterator[Guard]:
+    """The conditions under which items are in a list, or in those that it is made from."""
+    for entry in (entry for item in items for entry in item.entries):
+        if isinstance(entry, Guard):
+            yield entry
+        elif isinstance(entry.over, Unknown):
+            yield from (
+                guard for each in entry.over.inputs if isinstance(each, Items) for guard in _guards_on(each.items)
+            )
+
+
+def _conjuncts(guard: Guard) -> list[Guard]:
+    return [each for part in guard.cond.both for each in _conjuncts(part)] if guard.cond.both else [guard]
+
+
 def _rests_on_the_choice(analysis: LifetimeAnalysis, guard: Guard) -> bool:
     """Whether a test reads a variable that is made from `tool_choice`."""
-    if guard.cond.both:
-        return any(_rests_on_the_choice(analysis, each) for each in guard.cond.both)
     test = guard.cond.subject
     site = getattr(test, "site", None)
     if not isinstance(site, ir.Compare) or site.operator not in ("in", "not in", "==", "!="):

@@ -360,7 +360,8 @@ class Scenario:
         if loop.many and loop not in self.vm.context.loops:
             here = (*stops, Placed(value, loop.site))
             if tests := tuple(guard.cond.subject for guard in self.path[depth:]):
-                found.append(Gap(Unknown("", loop.site, tests, alias="selection"), here, self.proven, selects=True))
+                selection = Unknown("", loop.site, tests, alias="selection")
+                found.append(Gap(selection, here, self.proven, selects=True, path=tuple(self.path)))
             if not any(isinstance(piece, Gap) for piece in inner):
                 inner.append(Gap(Unknown("", loop.site), here, self.proven))
             if stops and meaning(name := name_at(stops[-1].site)) is Meaning.INSTRUCTIONS:
