@@ -1,16 +1,17 @@
-"""Time promptlint beside cachedrift and pcdlint on the releases in corpus.txt. Needs Linux, and an idle machine.
+"""Time promptlint beside cachedrift and pcdlint on the applications in apps.txt. Needs Linux, and an idle machine.
 
 Each run is a whole process that may use every core. Times are wall-clock medians, and a ratio is the peer's time on
 the whole project over promptlint's.
 
 cold    `--no-cache`, and peak memory: the proportional set sizes of promptlint and its workers, summed
 warm    nothing has changed since the last run
-edited  on a copy, the file with the most requests gets a new line at its top, and is named as the hook names it
+edited  on a copy, a function that sends gets a statement, in the file with most requests, which is named as by the hook
 idle    a project that sends no prompt, and `--help`, with the slow libraries that each loads
 scale   the smallest of the chosen projects, and ten renamed copies of it in one project
 """
 
 import argparse
+import ast
 import contextlib
 import os
 import re
@@ -25,10 +26,10 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from linters import PEERS, command, parsed, program
-from releases import CONTROL, CORPUS, unpacked
+from releases import APPS, CONTROL, unpacked
 
 PARTS = ("cold", "warm", "edited", "idle", "scale")
-TARGETS = {"cold": 2, "warm": 5, "edited": 3}  # times as fast as cachedrift
+TARGETS = {"cold": 2, "warm": 8, "edited": 3}  # times as fast as cachedrift
 SLOW_LIBRARIES = ("libcst", "tiktoken", "tokenizers", "jinja2")
 COPIES = 10
 
@@ -100,9 +101,27 @@ def own_timings(folder: Path, parts: list[str], repeats: int) -> Iterator[tuple[
             if warm.report != first.report:
                 raise SystemExit(f"the cache changed the report on {folder.name}")
         if "edited" in parts:
-            path = Counter(prompt["path"] for prompt in first.report["prompts"]).most_common(1)[0][0]
-            file, named = copy / path, command("promptlint", path, use_cache=True)
-            yield "edited", timed(named, copy, repeats, lambda: file.write_bytes(b"# Edited.\n" + file.read_bytes()))
+            path, line = _sending_line(first.report["prompts"])
+            named = command("promptlint", path, use_cache=True)
+            yield "edited", timed(named, copy, repeats, lambda: _add_statement(copy / path, line))
+
+
+def _sending_line(prompts: list[dict[str, Any]]) -> tuple[str, int]:
+    sent = [each for each in prompts if not each["assumed"]] or prompts
+    path = Counter(each["path"] for each in sent if each["path"].endswith(".py")).most_common(1)[0][0]
+    return path, next(each["line"] for each in sent if each["path"] == path)
+
+
+def _add_statement(file: Path, line: int) -> None:
+    """At the start of the function round a line, after its docstring."""
+    lines = file.read_bytes().splitlines(keepends=True)
+    tree = ast.parse(b"".join(lines))
+    functions = (each for each in ast.walk(tree) if isinstance(each, ast.FunctionDef | ast.AsyncFunctionDef))
+    around = next((each for each in functions if each.lineno <= line <= (each.end_lineno or 0)), tree)
+    first = around.body[ast.get_docstring(around) is not None]
+    start = min(each.lineno for each in (first, *getattr(first, "decorator_list", ())))
+    lines.insert(start - 1, b" " * first.col_offset + b"edited = %d\n" % len(lines))
+    file.write_bytes(b"".join(lines))
 
 
 def compare(pins: list[str], parts: list[str], peers: list[str], repeats: int) -> None:
@@ -115,7 +134,7 @@ def compare(pins: list[str], parts: list[str], peers: list[str], repeats: int) -
             totals[name] += timing.seconds
             against = {} if name in peers else {peer: theirs[peer].seconds for peer in peers}
             show(name, timing, ratios(timing.seconds, against))
-    print(f"Summed over {len(pins)} of the {len(CORPUS) - 1} LLM projects")
+    print(f"Summed over {len(pins)} of the {len(APPS)} applications")
     for name, seconds in totals.items():
         against = {peer: totals[peer] for peer in peers}
         note = "" if name in peers else f"{ratios(seconds, against)} (target: {TARGETS[name]} times cachedrift)"
@@ -162,12 +181,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
-    parser.add_argument("--only", default="", metavar="TEXT", help="only LLM projects whose name holds TEXT")
+    parser.add_argument("--only", default="", metavar="TEXT", help="only applications whose name holds TEXT")
     parser.add_argument("--repeats", type=int, default=3, choices=range(1, 100), metavar="N", help="default: 3")
     options = parser.parse_args()
-    pins = [pin for pin in CORPUS if pin != CONTROL and options.only in pin]
+    pins = [pin for pin in APPS if options.only in pin]
     if not pins:
-        parser.error(f"no LLM project in corpus.txt has {options.only!r} in its name")
+        parser.error(f"no application in apps.txt has {options.only!r} in its name")
     with TemporaryDirectory() as cache:
         os.environ["PROMPTLINT_CACHE_DIR"] = cache
         if compared := [part for part in TARGETS if part in options.parts]:

@@ -68,6 +68,8 @@ def _faults(witness: Witness) -> Iterator[Fault]:
     is_partly_seen &= not (layout.history and layout.history.is_made_here)
     comes_from_elsewhere = is_partly_seen if of_history else layout.size >= INSTRUCTIONS_SIZE
     may_be_marked = witness.hides_markers or (comes_from_elsewhere and witness.project_sets_markers)
+    data = layout.first_data
+    may_not_repeat = not of_history and data is not None and not witness.may_reach_minimum(data.size_before)
     what = "the growing history" if of_history else "the fixed start of this prompt"
     if contract.disputed:
         message = f"{what} has no marker, and without one {target(witness)} does not reliably reuse it"
@@ -76,7 +78,7 @@ def _faults(witness: Witness) -> Iterator[Fault]:
     written = max(layout.shared_parts, key=size).span if layout.shared_parts and not of_history else None
     yield Fault(
         witness,
-        witness.severity(loss, proven=not (contract.disputed or may_be_marked)),
+        witness.severity(loss, proven=not (contract.disputed or may_be_marked or may_not_repeat)),
         request.span,
         message,
         _advice(witness, of_history),

@@ -87,6 +87,8 @@ def _second_bos(witness: Witness, encoding: Step) -> Iterator[Fault]:
 
 
 def _dated_template(witness: Witness) -> Iterator[Fault]:
+    if witness.contract.platform == "ollama":
+        return  # it has templates of its own
     if witness.contract.tokenizer == "open" and witness.request.blocks and witness.encoder.injects_date:
         message = f"the chat template of {witness.request.model} puts today's date ahead of the prompt"
         advice = "every cached prefix ends at midnight: pin the date in the template if that matters"

@@ -30,6 +30,8 @@ def check(witness: Witness) -> Iterator[Fault]:
             continue  # settled once, at start-up
         loss = witness.loss(slot)
         repeats = kind is Kind.SET_ORDER or (kind is not Kind.LISTING_ORDER and is_fresh(hole))
+        if layout.first_data and layout.first_data.position < slot.position and not layout.history:
+            repeats = False  # two requests have seldom come this far together
         cause, advice = _ORDERS[kind]
         yield Fault(
             witness,

@@ -212,8 +212,9 @@ class Witness:
         elif self.layout.size >= INSTRUCTIONS_SIZE:
             # Data is mostly put after the long text on purpose, and what closes a prompt is mostly one sentence.
             is_after_data = slot.hole.origin.kind is Kind.DATA and counted < WORTHWHILE_TOKENS and not precedes_system
+            is_sure = self.layout.has_sure_instructions(slot, 0 if counted >= WORTHWHILE_TOKENS else slot.position)
             yield Doubt(
-                Grade.ASSUMED if is_after_data else Grade.SUGGESTED,
+                Grade.SUGGESTED if is_sure and not is_after_data else Grade.ASSUMED,
                 "instructions that can't be seen are taken to be long",
             )
         elif counted < WORTHWHILE_TOKENS:

@@ -96,6 +96,17 @@ class Layout:
         """Where the prefix that two requests share ends, if that is within the head."""
         return next((slot for slot in self.slots if is_fresh(slot.hole)), None)
 
+    @cached_property
+    def first_data(self) -> Slot | None:
+        """The first value in a user's message that is not known to be stable. It is mostly one job's own."""
+        slots = (slot for slot in self.slots if slot.block.role == "user" and slot.hole.lifetime > Lifetime.DEPLOY)
+        return next((slot for slot in slots if slot.hole.origin.kind in (Kind.DATA, Kind.UNKNOWN)), None)
+
+    def has_sure_instructions(self, beside: Slot, start: int) -> bool:
+        """Whether instructions that can't be seen stand at `start` or later, whenever a value is there."""
+        holes = (slot.hole for slot in self.slots if slot.position >= start and size(slot.hole) >= INSTRUCTIONS_SIZE)
+        return any(hole.grade is not Grade.ASSUMED and hole.branches <= beside.hole.branches for hole in holes)
+
     @property
     def shared_size(self) -> int:
         return self.first_fresh.size_before if self.first_fresh else self.size

@@ -36,6 +36,7 @@ Truth = bool | Guard
 MAX_ALTERNATIVES = 64
 TOO_MANY_WAYS = f"a value may be any of over {MAX_ALTERNATIVES} things"
 _NOWHERE = Site(Document("", ""), 0, 0)
+_TIDIES = ("strip", "lower", "upper", "casefold")
 _MAX_PARTS = 8  # of a condition; a larger one is treated as a whole
 _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "==": operator.eq,
@@ -282,13 +283,20 @@ def _compare(vm: "Interpreter", symbol: str, left: Value, right: Value, site: Si
         for cond, holds in vm.context.known.items()
     ):
         return False
-    default = vm.peek(left.default) if left.default else None
-    guard = undecided(
-        vm, left, ("==", right.value), default.value == right.value if isinstance(default, Const) else None
-    )
+    default = _default_of(vm, left)
+    guard = undecided(vm, left, ("==", right.value), default.value == right.value if default else None)
     is_of_an_element = bool(left.owner and left.owner.provenance and left.owner.provenance.loop)
     guard.cond.equals, guard.cond.is_flag = right, not is_of_an_element
     return guard
+
+
+def _default_of(vm: "Interpreter", value: Unknown) -> Const | None:
+    """A setting's default, also after `.strip().lower()`."""
+    if value.name in _TIDIES and value.owner and value.arguments and not value.arguments.values():
+        text = constant(_default_of(vm, value.owner), str)
+        return None if text is None else Const(getattr(text, value.name)())
+    default = vm.peek(value.default) if value.default else None
+    return default if isinstance(default, Const) else None
 
 
 def _follows_system(role: Unknown) -> bool:

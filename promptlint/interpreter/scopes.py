@@ -4,7 +4,7 @@ import builtins
 import posixpath
 from typing import TYPE_CHECKING
 
-from promptlint.index.module import Module
+from promptlint.index.module import Module, walk
 from promptlint.index.outline import Statement
 from promptlint.index.slicing import Aim, Plan
 from promptlint.interpreter import containers
@@ -101,6 +101,10 @@ class Namespace:
         frame = Frame(self, self.around, context)
         frame.position = statement.start
         if statement.keyword in ("if", "try", "for"):
+            names = dict.fromkeys(change.chain[0] for each in walk([statement]) for change in each.facts.changes)
+            for earlier in (each for name in names for each in self.bindings.get(name, ())):
+                if earlier.start < statement.start and earlier not in self._done:
+                    self._run(vm, earlier)  # run later, it would undo what this one sets
             frame.variables = {
                 name: value for name, value in self.values.items() if statement in self.bindings.get(name, ())
             }

@@ -183,7 +183,7 @@ def _is_read_from_a_file(analysis: LifetimeAnalysis, value: Unknown) -> bool:
 def _by_default(analysis: LifetimeAnalysis, value: Unknown, found: Evidence) -> Evidence:
     """With no evidence, a thing's state may last one request, and what a system prompt is made for one session."""
     if _is_read_from_a_file(analysis, value):
-        return replace(found, kind=Kind.INSTRUCTIONS)
+        return replace(found, kind=Kind.INSTRUCTIONS, grade=Grade.ASSUMED)
     if found.loops and not found.histories and value.owner and suggests("live", "".join(split(value.name)[-1:])):
         return Evidence(Lifetime.REQUEST, Kind.DATA, value, f"`{value.name}`", grade=Grade.ASSUMED)
     if value in found.parameters and (

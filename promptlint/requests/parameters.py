@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator, Mapping
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from promptlint.hints import Meaning, meaning
 from promptlint.index.effects import reachable
 from promptlint.index.module import Module
+from promptlint.index.outline import Statement
 from promptlint.interpreter import containers
 from promptlint.interpreter.text import dump, leaves
 from promptlint.interpreter.values import Choice, Const, Guard, Item, Items, Loop, Table, Unknown, Value
@@ -20,6 +22,9 @@ from promptlint.requests.holes import parts_of
 from promptlint.requests.scenarios import Gap, Piece, Scenario
 from promptlint.source import ir
 from promptlint.source.site import Site
+
+if TYPE_CHECKING:
+    from promptlint.interpreter.state import Interpreter
 
 _MAX_ALTERNATIVES = 8
 _NESTED = {"extra_body": "", "extra_headers": "header.", "headers": "header.", "default_headers": "header."}
@@ -168,9 +173,18 @@ def _tool_switch(analysis: LifetimeAnalysis, sending: Sending) -> Parameter | No
         return None
     subject = deciding[0].cond.subject
     test: Site = getattr(subject, "site", None) or getattr(vm.peek(subject), "site", None) or site
-    return Parameter(
-        "tools", (), test.span, "often" if asked or (counted and "%" in _named(analysis, subject)) else "once"
-    )
+    if asked and _is_settled_outside(vm, test):
+        return None
+    is_often = asked or (counted and "%" in _named(analysis, subject))
+    return Parameter("tools", (), test.span, "often" if is_often else "once")
+
+
+def _is_settled_outside(vm: "Interpreter", test: Site) -> bool:
+    """Whether a graph's node sends the request, and the function that builds the graph has made the test."""
+    node = vm.frame.function.definition if vm.frame.function and vm.frame.function.frame.function else None
+    if not isinstance(node, Statement) or (node.file is test.file and node.start <= test.start < node.end):
+        return False
+    return any(each.name == "state" for each in node.parameters)
 
 
 def _guards_on(items: list[Item]) -> Iterator[Guard]:
