@@ -16,8 +16,11 @@ from ._advice import mark_fixed_text, mark_history, passing_block, target
 def check(witnesses: Sequence[Witness]) -> Iterator[Fault]:
     """The calls of one function that send the same prompt, such as a plain and a streaming one, are one fault."""
     first_calls: dict[tuple[object, ...], Span] = {}
-    for witness in witnesses:
-        for fault in (*_swept(witness), *_if_it_is_claude(witness), *_faults(witness)):
+    swept = [fault for witness in witnesses for fault in _swept(witness)]
+    yield from swept
+    sweepers = {(fault.span.path, fault.span.scope) for fault in swept}
+    for witness in (each for each in witnesses if (each.request.span.path, each.request.span.scope) not in sweepers):
+        for fault in (*_if_it_is_claude(witness), *_faults(witness)):
             key = (fault.span.path, fault.span.scope, fault.severity, *fault.steps, *witness.request.callers[:1])
             if fault.repair or first_calls.setdefault(key, fault.span) == fault.span:
                 yield fault

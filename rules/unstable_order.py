@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from promptlint.caching.witness import Witness
-from promptlint.caching.witness_layout import LABEL_SIZE, Layout, Slot, is_fresh
+from promptlint.caching.witness import RARE_MISS_TOKENS, Loss, Witness
+from promptlint.caching.witness_layout import LABEL_SIZE, Layout, Slot, is_fresh, may_be_data
 from promptlint.prompt import Kind, Lifetime, Repair
 from promptlint.rule import Fault, rule, story
 
@@ -29,13 +29,10 @@ def check(witness: Witness) -> Iterator[Fault]:
         if kind in (Kind.SHUFFLE, Kind.COMPLETION_ORDER) and hole.lifetime < Lifetime.SESSION:
             continue  # settled once, at start-up
         loss = witness.loss(slot)
-        repeats = kind is Kind.SET_ORDER or (kind is not Kind.LISTING_ORDER and is_fresh(hole))
-        if layout.first_data and layout.first_data.position < slot.position and not layout.history:
-            repeats = False  # two requests have seldom come this far together
         cause, advice = _ORDERS[kind]
         yield Fault(
             witness,
-            witness.severity(loss, proven=hole.proven and repeats),
+            witness.severity(loss, proven=hole.proven and _repeats(witness, slot, loss)),
             hole.span,
             f"{'the tools are' if slot.block.section == 'tools' else 'prompt text is'} ordered by {cause}",
             advice,
@@ -45,6 +42,20 @@ def check(witness: Witness) -> Iterator[Fault]:
             doubts=loss.doubts,
             repair=Repair("sort", hole.span) if kind in (Kind.SET_ORDER, Kind.LISTING_ORDER) else None,
         )
+
+
+def _repeats(witness: Witness, order: Slot, loss: Loss) -> bool:
+    """Whether the order costs much, again and again."""
+    layout, kind = witness.layout, order.hole.origin.kind
+    if kind is not Kind.SET_ORDER and (kind is Kind.LISTING_ORDER or not is_fresh(order.hole)):
+        return False
+    if layout.history or order.block.section == "tools":
+        return True
+    # Text that only reads as a prompt may well be a user's message.
+    data = next(filter(may_be_data, layout.slots), None) if witness.request.grade else layout.first_data
+    if data and data.position < order.position:
+        return False  # two requests have seldom come this far together
+    return is_fresh(order.hole) or not witness.request.assumed or loss.static >= RARE_MISS_TOKENS
 
 
 def _is_moot(layout: Layout, order: Slot) -> bool:

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 
-from promptlint.caching.witness import Witness
+from promptlint.caching.witness import RARE_MISS_TOKENS, Witness
 from promptlint.prompt import Lifetime
 from promptlint.rule import Fault, rule
 
 from ._wording import misplaced
 
 FEW_TOKENS = 128  # not worth a word, where only a part of a request is seen
-SESSION_TOKENS = 1024  # a value that lasts a conversation costs one miss for each, so it must strand more
 
 
 @rule("volatile-prefix", rank=40)
@@ -25,6 +24,6 @@ def check(witness: Witness) -> Iterator[Fault]:
         if witness.request.assumed and not (loss.gain or loss.history) and loss.static < FEW_TOKENS:
             continue
         repeats = hole.lifetime is Lifetime.REQUEST or (
-            hole.lifetime is Lifetime.SESSION and loss.static >= SESSION_TOKENS
+            hole.lifetime is Lifetime.SESSION and loss.static >= RARE_MISS_TOKENS
         )
         yield misplaced(witness, row, loss, witness.severity(loss, proven=hole.proven and repeats))

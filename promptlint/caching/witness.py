@@ -22,6 +22,7 @@ from promptlint.prompt import Block, Grade, Hole, Kind, Lifetime, Marker, Part, 
 
 WORTHWHILE_TOKENS = 256
 WORTHWHILE_SHARE = 0.1
+RARE_MISS_TOKENS = 1024  # what costs one miss for each conversation or process must strand more
 FEWEST_BYTES_PER_TOKEN = 2.5
 MOST_BYTES_PER_TOKEN = 7
 _HISTORY_FOLLOWS = "a conversation's history is taken to follow, though none is seen"
@@ -203,7 +204,9 @@ class Witness:
         if self.request.assumed and not (self.request.library or precedes_system) and counted < self.contract.minimum:
             yield from self._about_a_fragment(slot)
         is_data = slot.block.role == "user" and slot.hole.origin.kind in (Kind.DATA, Kind.COUNTER)
-        if is_data and not strands_history and counted >= WORTHWHILE_TOKENS and self.layout.is_mostly_optional(slot):
+        share = self.layout.sure_share(slot)
+        is_thin = counted * share < WORTHWHILE_TOKENS or (is_data and share < 0.5)
+        if is_thin and not strands_history and counted >= WORTHWHILE_TOKENS:
             yield Doubt(Grade.ASSUMED, "text that is added only in some cases is taken to follow")
         if counted >= WORTHWHILE_TOKENS and self.encoder.range(in_all)[0] >= self.contract.lowest_minimum:
             return

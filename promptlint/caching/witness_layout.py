@@ -50,6 +50,10 @@ class Slot:
     size_after: int  # the reusable text between it and the history, or the end
 
 
+def may_be_data(slot: Slot) -> bool:
+    return slot.hole.lifetime > Lifetime.DEPLOY and slot.hole.origin.kind in (Kind.DATA, Kind.UNKNOWN)
+
+
 @dataclass(frozen=True)
 class Row:
     """Changing values that stand close together, ahead of something that could be reused."""
@@ -99,8 +103,7 @@ class Layout:
     @cached_property
     def first_data(self) -> Slot | None:
         """The first value in a user's message that is not known to be stable. It is mostly one job's own."""
-        slots = (slot for slot in self.slots if slot.block.role == "user" and slot.hole.lifetime > Lifetime.DEPLOY)
-        return next((slot for slot in slots if slot.hole.origin.kind in (Kind.DATA, Kind.UNKNOWN)), None)
+        return next((slot for slot in self.slots if slot.block.role == "user" and may_be_data(slot)), None)
 
     def has_sure_instructions(self, beside: Slot, start: int) -> bool:
         """Whether instructions that can't be seen stand at `start` or later, whenever a value is there."""
@@ -125,10 +128,17 @@ class Layout:
         """Whether history, more text than a label, or a stable value that may be long comes after the hole."""
         return bool(self.history) or slot.size_after > LABEL_SIZE or slot.position < self._last_unmeasured
 
-    def is_mostly_optional(self, slot: Slot) -> bool:
-        """Whether most of the text after a hole stands in branches that the hole is not in."""
-        later = [part for part in self.parts[slot.position :] if isinstance(part, Text)]
-        return 2 * sum(size(part) for part in later if part.branches > slot.hole.branches) > sum(map(size, later))
+    def sure_share(self, slot: Slot) -> float:
+        """How much of the text after a hole is there whenever the hole is.
+
+        A value in the system text is not to blame for what follows one job's own data.
+        """
+        data = self.first_data
+        is_cut = data and slot.block.role != "user" and data.position > slot.position and not is_fresh(data.hole)
+        later = self.parts[slot.position : data.position if data and is_cut else None]
+        sure = (part for part in later if isinstance(part, Text) and part.branches <= slot.hole.branches)
+        whole = sum(size(part) for part in self.parts[slot.position :] if isinstance(part, Text))
+        return sum(map(size, sure)) / whole if whole else 1
 
     @cached_property
     def _last_unmeasured(self) -> int:

@@ -28,6 +28,8 @@ _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
 
 def operate(vm: "Interpreter", symbol: str, left: Value, right: Value, site: Site, sites: tuple[Site, Site]) -> Value:
     left, right = vm.peek(left), vm.peek(right)
+    if any(isinstance(each, Native) for each in (left, right)) and (result := _operate(vm, symbol, left, right, site)):
+        return result
     if symbol == "+" and (_is_text(vm, left) or _is_text(vm, right)):
         operands = zip((left, right), sites, strict=True)
         return concat([value if _is_text(vm, value) else place(vm, value, at) for value, at in operands], site)

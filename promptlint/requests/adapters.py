@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from promptlint.config import Config
 from promptlint.hints import Meaning, meaning, names_a_system_prompt, suggests
+from promptlint.index.graph import parameters_for
 from promptlint.index.module import Module, module_of
 from promptlint.index.outline import Statement
 from promptlint.index.results import Results
@@ -33,6 +34,7 @@ from promptlint.source.site import Site
 
 _TURNS = 12
 _MOST_MARKERS = 4
+_CLAUDES_MARKERS = ("cache_control", "cachePoint")  # OpenAI takes any number, and needs none
 _BODY_METHOD = "_get_request_payload"  # LangChain's chat models send what it returns
 _SENT_FIRST = ("tools", "system")
 _REASON = "only its markers were checked, on a made-up conversation"
@@ -57,7 +59,7 @@ def in_module(module: Module) -> list[Statement]:
     """The functions that set a marker, and those of the same file that call one of them."""
     setting = (
         module.outermost_function(statement.start)
-        for dialect in MARKERS
+        for dialect in _CLAUDES_MARKERS
         for statement in module.mentions(dialect)
         if statement.facts.changes and dialect in statement.literals
     )
@@ -74,6 +76,9 @@ def judge(index: Results, config: Config, triggers: Triggers, function: Statemen
         if (closure := entry.function_at(vm, function)) is None:
             return MISSING, {}
         given = entry.unknown_arguments(vm, closure)
+        for name, value in given.items():
+            if makes_up and type(value) is Unknown and value.default and _is_always_passed(index, function, name):
+                value.default = None
         given |= {name: value for name in given if makes_up and (value := _made_up(vm, name, function))}
         return vm.quietly(vm.root, lambda: functions.run(vm, closure, dict(given), aim)), given
 
@@ -89,6 +94,12 @@ def judge(index: Results, config: Config, triggers: Triggers, function: Statemen
         run(vm := Interpreter(index, Recorder(config, triggers), module, {}), makes_up=False)
         if swept := tuple(_swept(vm)):
             yield _request(function, (), swept)
+
+
+def _is_always_passed(index: Results, function: Statement, name: str) -> bool:
+    """Whether no caller leaves a parameter at its default."""
+    keys = [[each.key for each in call.use.arguments or ()] for call in index.graph.callers(function)]
+    return bool(keys) and all(any(parameters_for(function, key, True) == [name] for key in each) for each in keys)
 
 
 def _takes_messages(name: str) -> bool:

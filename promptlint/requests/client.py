@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from promptlint.interpreter.state import Interpreter
     from promptlint.requests.recorder import Recorder
 
-MAX_OF_A_BATCH = 3  # requests that are read from a list: they are mostly alike
 
 
 class Trigger(NamedTuple):
@@ -76,8 +75,10 @@ class Call(NamedTuple):
 
     @property
     def is_only_measured(self) -> bool:
-        """Whether the call is written inside `len()`."""
+        """Whether the call is written inside `len()`, or in a function that only says yes or no."""
         statement, site = self.vm.frame.statement, self.arguments.site
+        if statement and statement.scope and statement.scope.facts.annotation == (("bool",),):
+            return True
         calls = statement.facts.calls() if statement else ()
         return any(each.chain == ("len",) and each.start < site.start and site.end < each.end for each in calls)
 

@@ -259,6 +259,7 @@ def _hole(
             trace=trace,
             proven=gap.proven,
             through=gap.through,
+            branches=len(gap.path),
         )
     assert isinstance(value, Unknown)
     found = _evidence(analysis, gap)

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from promptlint.interpreter import containers
 from promptlint.interpreter.values import NONE, Unknown, Value
-from promptlint.requests.client import MAX_OF_A_BATCH, Call, Client, Sending, Trigger, unpacked
+from promptlint.requests.client import Call, Client, Sending, Trigger, unpacked
 from promptlint.sdks import _wire
 
 _METHODS = ("create", "parse", "stream", "tool_runner")
@@ -19,7 +19,7 @@ def _sending(call: Call, platform: str) -> Sending:
 
 def _batch(call: Call, platform: str) -> Value:
     vm, site = call.vm, call.arguments.site
-    for item in containers.elements(vm, call.arguments.get(None, "requests") or NONE, site)[:MAX_OF_A_BATCH]:
+    for item in containers.elements(vm, call.arguments.get(None, "requests") or NONE, site):
         entry = vm.resolve(item.value)
         fields = entry.arguments if isinstance(entry, Unknown) and entry.arguments else unpacked(vm, site, entry)
         one = call._replace(arguments=unpacked(vm, site, fields.get(None, "params") or entry))

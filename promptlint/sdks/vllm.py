@@ -2,7 +2,7 @@
 
 from promptlint.interpreter import containers
 from promptlint.interpreter.values import Item, Items, Table, Value
-from promptlint.requests.client import MAX_OF_A_BATCH, Call, Client, Trigger
+from promptlint.requests.client import Call, Client, Trigger
 
 
 def _on_call(call: Call) -> Value | None:
@@ -18,7 +18,7 @@ def _on_call(call: Call) -> Value | None:
     if not items or (name == "chat" and not isinstance(vm.resolve(items[0].value), Items)):
         items = [Item(given)]
     replies = []
-    for item in items[:MAX_OF_A_BATCH]:  # a list of prompts is many requests
+    for item in items:  # a list of prompts is many requests
         sending.messages = (
             prompt.entries.get("prompt", prompt) if isinstance(prompt := vm.resolve(item.value), Table) else prompt
         )
