@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 
-from promptlint.fixes import plan_fixes
+from promptlint.fixes import with_fixable
 from promptlint.lint import lint
 from promptlint.project import open_project
 from promptlint.result import Result
@@ -26,4 +26,4 @@ def check(
     named = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     given = {"model": model, "select": select, "ignore": ignore}
     files, config = open_project(named, overrides=[{key: value for key, value in given.items() if value is not None}])
-    return plan_fixes(files, config, lint(files, config, use_cache=use_cache), use_cache=use_cache).result
+    return with_fixable(files, config, lint(files, config, use_cache=use_cache), use_cache=use_cache)

@@ -4,12 +4,15 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import get_args
 
 from promptlint.baseline import Entry, read_baseline, write_baseline
+from promptlint.caching.open_model import downloads
 from promptlint.caching.witness import Witness
 from promptlint.config import Config, SetupError, unknown
+from promptlint.driver.store import CacheFile, stamps
 from promptlint.identity import Occurrence, match, occurrences
 from promptlint.inventory import Progress, Reading, every_span, paths_of, read_projects
 from promptlint.prompt import FileError, Finding, Request, Span, Status
@@ -67,6 +70,15 @@ def selected_rules(config: Config) -> frozenset[str]:
     return frozenset(selected - {"ALL", *config.ignore})
 
 
+def judging_key(config: Config) -> object:
+    """All that a verdict on a request rests on, but for promptlint's own code."""
+    configs = (config, *config.nested.values())
+    tokenizers = [str(downloads()), *(folder for each in configs for folder in each.tokenizers.values())]
+    packages = {import_module(rule.module.partition(".")[0]) for rule in all_rules().values()}
+    code = [str(path) for each in packages for path in getattr(each, "__path__", [each.__file__])]
+    return ascii(config), stamps([*tokenizers, *code])
+
+
 class Judge:
     """Which findings the user wants to hear of. Each is judged by the project of the file that it stands in."""
 
@@ -111,7 +123,7 @@ class _Run:
         self._checked = [path for path in self._checked if not judge.files.skips(path)]
         self._faults: dict[Witness, list[Finding]] = {}
 
-        found = _each_once([run_rules(*reading) for reading in self.readings])
+        found = _each_once([self._findings(reading, use_cache) for reading in self.readings])
         found = [finding for finding in found if finding.rule in judge.selected(finding.span.path)]
         spoken = [finding for finding in found if not judge.suppressions.silence(finding)]
         self._suppressed = self._count(found) - self._count(spoken)
@@ -171,6 +183,12 @@ class _Run:
 
     def is_named(self, finding: Finding) -> bool:
         return any(self._files.is_named(span.path) for span in places(finding))
+
+    def _findings(self, reading: Reading, use_cache: bool) -> list[Finding]:
+        if not use_cache or self._files.overlay:
+            return run_rules(*reading)
+        root, key = Path(reading.config.root or self._files.root), judging_key(reading.config)
+        return CacheFile(root, "findings", list[Finding], reading.inventory, key).recall(lambda: run_rules(*reading))
 
     def _count(self, findings: Iterable[Finding]) -> int:
         return sum(map(self.is_named, findings))

@@ -1,17 +1,20 @@
 """Results depend on the project's contents alone: not on file order, workers, the named files or the cache."""
 
+import ast
 import os
 import random
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from textwrap import indent
 
 import pytest
 from markdown_cases import read_cases
 from support import CLEAN, FAULTY, REPOSITORY, RULES, SPREAD, failures
 
 from promptlint.driver import find_requests, roots
+from promptlint.driver.outcome import WHOLE_FILE
 from promptlint.lint import lint
 from promptlint.project import open_project
 from promptlint.rule import run_rules
@@ -225,6 +228,51 @@ def test_only_what_an_edit_touches_is_evaluated_again(project, evaluated):
     assert again.count("shop/system.j2") == 1 and len(again) == 2  # the template, and the function that renders it
 
 
+def edit_a_function(text, chance):
+    """Add a comment, or add, copy or drop a statement of a function."""
+    lines = text.splitlines(keepends=True)
+    functions = [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)]
+    statements = [node for function in functions for node in function.body if node.lineno > function.lineno]
+    if not statements:
+        return f"# moved\n{text}"
+    node, other = chance.choice(statements), chance.choice(statements)
+    start = min(each.lineno for each in (node, *getattr(node, "decorator_list", ()))) - 1
+    new = chance.choice(
+        ["# litellm history", "pass", "import time\nprompt = system = time.ctime()", ast.unparse(other)]
+    )
+    lines[start : chance.choice([start, start, node.end_lineno])] = indent(f"{new}\npass\n", " " * node.col_offset)
+    return "".join(lines)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_warm_equals_cold_while_functions_are_edited(project, seed):
+    chance, sources = random.Random(seed), mixed(seed)
+    modules = [path for path in sources if path.endswith(".py")]
+    surveyed(project.write(sources), workers=1)
+    for step in range(8):
+        for path in chance.sample(modules, 4):
+            project.write({path: edit_a_function((project / path).read_text("utf-8"), chance)})
+        assert surveyed(project, workers=1) == surveyed(project, use_cache=False, workers=1), f"after {step} rounds"
+
+
+def test_moved_lines_and_edits_of_other_functions_cost_no_evaluation(project, evaluated):
+    text = "def unrelated():\n    return 1\n\n\n" + FAULTY
+    first = surveyed(project.write({"app.py": text}), workers=1)
+    evaluated.clear()
+    edited = surveyed(
+        project.write({"app.py": "# A note.\n" + text.replace("return 1", "x = 2\n    return x")}), workers=1
+    )
+    assert [task.root.start for *_, task in evaluated] == [WHOLE_FILE]
+    assert edited.requests[0].span.line == first.requests[0].span.line + 2
+
+
+def test_stored_findings_follow_the_config(project):
+    project.write({"app.py": FAULTY})
+    assert failures(project.report())
+    project.write({"pyproject.toml": '[tool.promptlint.contracts."gpt-4.1"]\nminimum = 100000\n'})
+    assert project.report() == project.report("--no-cache") and not failures(project.report())
+
+
 def test_unsaved_text_stays_out_of_the_cache(project):
     saved = surveyed(project.write({"app.py": FAULTY}))
     assert find_requests(*open_project([project.root], unsaved=(str(project / "app.py"), CLEAN.encode()))) != saved
@@ -283,7 +331,7 @@ def test_runs_that_write_one_cache_at_once_agree(project, cache):
     with ThreadPoolExecutor(3) as pool:
         reports = list(pool.map(lambda _: project.report(), range(3)))
     assert reports == [project.report()] * 3 and failures(reports[0])
-    assert len(list(cache.iterdir())) == 1
+    assert sorted(file.suffix for file in cache.iterdir()) == [".cache", ".findings"]
 
 
 @pytest.mark.parametrize("through_a_link", [False, True])

@@ -347,6 +347,13 @@ def test_diff_prints_a_patch_that_applies_and_writes_nothing(project, path, sour
     assert (project / path).read_bytes() == source.replace(b"(SKILLS)", b"(sorted(SKILLS))")
 
 
+def test_what_is_stored_as_fixable_follows_a_change_in_a_test(project):
+    project.write({"app.py": FROM_A_SET})
+    assert [finding["fixable"] for finding in project.report()["findings"]] == [True]
+    project.write({"tests/test_app.py": "import app\napp.SKILLS = ['b', 'a']\n"})
+    assert [finding["fixable"] for finding in project.report()["findings"]] == [False]
+
+
 def test_what_is_fixable_in_much_code_is_what_is_fixed(project):
     project.write({"app.py": FROM_A_SET + "# padding\n" * 31_000})
     assert [finding["fixable"] for finding in project.report()["findings"]] == [True]

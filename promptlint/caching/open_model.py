@@ -11,12 +11,15 @@ FILES = ("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "
 REPOSITORY = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
 
 
-def download_folder(model: str) -> Path:
-    """Where `promptlint fetch` keeps a model's files."""
+def downloads() -> Path:
+    """Where `promptlint fetch` keeps the models' files."""
     from platformdirs import user_cache_path
 
-    home = os.environ.get("PROMPTLINT_MODELS") or user_cache_path("promptlint") / "models"
-    return Path(home, model.lower().replace("/", "--"))
+    return Path(os.environ.get("PROMPTLINT_MODELS") or user_cache_path("promptlint") / "models")
+
+
+def download_folder(model: str) -> Path:
+    return downloads() / model.lower().replace("/", "--")
 
 
 def downloaded(model: str) -> Path | None:

@@ -57,7 +57,7 @@ def check(
     The whole project is read; a finding is reported if its trace touches a PATH (by default the working directory).
     `-` reads a file from stdin. Exit status: 0 clean, 1 findings or an unreadable file, 2 the run itself failed.
     """
-    from promptlint.fixes import plan_fixes, without_repairs
+    from promptlint.fixes import Fixes, plan_fixes, with_fixable, without_repairs
     from promptlint.lint import accept_findings, lint
     from promptlint.report.view import Report
 
@@ -91,7 +91,10 @@ def check(
             where = "in each project's config" if config.nested else "under [tool.promptlint]"
             tell(f"Name it with `baseline` {where}, or with `--baseline`, to leave them out from now on.")
 
-    fixes = plan_fixes(files, config, result, use_cache=not no_cache)
+    if fix or diff:
+        fixes = plan_fixes(files, config, result, use_cache=not no_cache)
+    else:
+        fixes = Fixes(files, with_fixable(files, config, result, use_cache=not no_cache))
     result = fixes.result
     if diff:
         emit(fixes.diff(), color, output_file, for_a_program=True)

@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterator
 from promptlint.config import Config
 from promptlint.driver.outcome import Outcome, Root, Task, adds_something, best_views
 from promptlint.driver.run import Run
-from promptlint.driver.store import Store
 from promptlint.prompt import FileError, Inventory, Request
 from promptlint.source.files import ProjectFiles
 
@@ -25,7 +24,7 @@ def find_requests(
     workers: int | None = None,
     on_progress: Callable[[int, int], None] | None = None,
 ) -> Inventory:
-    with Run(files, config, Store(files.root, config) if use_cache else None, workers) as run:
+    with Run(files, config, use_cache, workers) as run:
         is_wanted = _among(files.functions)
         tasks = {root: Task(root) for root in run.starts() if is_wanted(root)}
         outcomes: dict[Root, Outcome] = {}

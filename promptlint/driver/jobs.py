@@ -41,24 +41,22 @@ class _Job:
     config: Config
 
     @cached_property
-    def _triggers(self) -> "Triggers":
+    def triggers(self) -> "Triggers":
         from promptlint.requests.triggers import Triggers
 
         return Triggers(self.config)
 
 
 class Scanner(_Job):
-    def __call__(self, file: tuple[str, str, bytes]) -> Scan:
-        """Takes a file's path, text and digest."""
-        path, text, digest = file
+    def __call__(self, file: tuple[str, str]) -> Scan:
+        """Takes a file's path and text, and doesn't send the text back."""
+        path, text = file
         module = Module(path, text, self.files.locate)
         if problem := module.screen():
-            return Scan(digest, problem=problem)
+            return Scan(b"", problem=problem)
         dialects = tuple(each for each in MARKERS if each in text and module.spells(each))
-        has_requests = bool(dialects) or self._triggers.may_have_requests(module)
-        return Scan(
-            digest, module.vocabulary, None, has_requests, self._triggers.may_have_instructions(module), dialects
-        )
+        has_requests = bool(dialects) or self.triggers.may_have_requests(module)
+        return Scan(b"", module.vocabulary, None, has_requests, self.triggers.may_have_instructions(module), dialects)
 
 
 @dataclass
@@ -72,7 +70,7 @@ class Evaluator(_Job):
 
         project = self._index.project
         project.forget_questions()
-        outcome = _on_a_roomy_stack(partial(roots.evaluate, self._index, self.config, self._triggers, task))
+        outcome = _on_a_roomy_stack(partial(roots.evaluate, self._index, self.config, self.triggers, task))
         gc.collect(0)
         return msgspec.msgpack.encode(outcome), project.answers_given() if self.notes_questions else []
 
@@ -80,4 +78,4 @@ class Evaluator(_Job):
     def _index(self) -> "Results":
         from promptlint.driver.roots import index_of
 
-        return index_of(Project(self.files, self.texts, self.vocabularies), self._triggers)
+        return index_of(Project(self.files, self.texts, self.vocabularies), self.triggers)

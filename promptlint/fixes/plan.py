@@ -3,6 +3,7 @@
 import dataclasses
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,13 +12,15 @@ from msgspec.structs import replace
 
 from promptlint.atomic import write_atomically
 from promptlint.config import Config, SetupError
+from promptlint.driver.store import CacheFile, digest
 from promptlint.fixes.patch import patch
+from promptlint.fixes.sdk_version import TOP_LEVEL_MARKER, has_release
 from promptlint.inventory import every_span
-from promptlint.lint import lint
+from promptlint.lint import judging_key, lint
 from promptlint.prompt import Finding, Repair
 from promptlint.result import Result
 from promptlint.source.discovery import relative
-from promptlint.source.files import ProjectFiles
+from promptlint.source.files import ProjectFiles, Unreadable
 from promptlint.source.git import repository_of
 
 if TYPE_CHECKING:
@@ -87,6 +90,27 @@ def plan_fixes(files: ProjectFiles, config: Config, result: Result, *, use_cache
         gone = _tally(before.findings) - _tally(now.findings)
     fixes.result = _with_repairs(result, gone, first_round)
     return fixes
+
+
+def with_fixable(files: ProjectFiles, config: Config, result: Result, *, use_cache: bool = True) -> Result:
+    """The result of `plan_fixes`, for a run that only says what is fixable."""
+
+    def findings() -> list[Finding]:
+        return list(plan_fixes(files, config, result, use_cache=use_cache).result.findings)
+
+    paths = sorted(_paths(finding.repair for finding in result.findings if finding.repair))
+    if not paths or not use_cache or files.overlay:
+        return replace(result, findings=tuple(findings()))
+    allowed = [(files.is_writable(path), has_release(files.root / path, TOP_LEVEL_MARKER)) for path in paths]
+    key = (result.findings, result.requests, judging_key(config), allowed, [*_digests(files)])
+    return replace(result, findings=tuple(CacheFile(files.root, "fixable", list[Finding], key).recall(findings)))
+
+
+def _digests(files: ProjectFiles) -> Iterator[tuple[str, bytes]]:
+    """Any module, a test too, may hold a reader of what a fix changes."""
+    for path in files.python:
+        with suppress(Unreadable):
+            yield path, digest(files.read_bytes(path))
 
 
 def without_repairs(result: Result) -> Result:

@@ -1,6 +1,5 @@
 """From findings to the edits that are safe to make, and from those to new files."""
 
-import os
 from collections.abc import Collection, Iterable, Sequence
 
 import libcst as cst
@@ -21,9 +20,7 @@ class Rewrites:
         self._sources = Sources(files)
         self.edits: dict[Repair, Edits] = {}
         for repair in dict.fromkeys(finding.repair for finding in findings if finding.repair):
-            location = files.root / repair.span.path
-            is_writable = os.access(location, os.W_OK) and not os.path.islink(location)
-            if repair.span.path in unsaved if unsaved else is_writable:
+            if repair.span.path in unsaved if unsaved else files.is_writable(repair.span.path):
                 self._add(repair, [finding for finding in findings if finding.repair == repair])
 
     def original(self, path: str) -> bytes:

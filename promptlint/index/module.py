@@ -4,9 +4,10 @@ import re
 import warnings
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from operator import attrgetter
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from msgspec.structs import replace
 
@@ -31,6 +32,8 @@ def module_of(statement: ir.Stmt) -> "Module":
 
 def children(statement: "Statement") -> Sequence["Statement"]:
     """The statements directly inside a compound statement, over all its arms."""
+    if statement.keyword == "def":
+        module_of(statement).asked.append(("body", statement.file.path, statement.name))
     if not statement.is_outlined:
         from promptlint.index.outline import outline_body
 
@@ -54,9 +57,14 @@ class Module(Document):
         text: str,
         locate: Callable[[str, int], tuple[int, int]],
         errors: set[tuple[str, int, str]] | None = None,
+        asked: list[Any] | None = None,
     ) -> None:
-        """`errors` collects the path, offset and message of each statement that is needed and can't be parsed."""
+        """`errors` collects the path, offset and message of each statement that is needed and can't be parsed.
+
+        `asked` collects the project's questions: here, which functions are looked into, and what is searched for.
+        """
         super().__init__(path, text)
+        self.asked = [] if asked is None else asked
         self._locate = locate
         self._bindings: dict[Statement | None, Bindings] = {}
         self._spans: dict[tuple[int, int], Span] = {}
@@ -79,11 +87,12 @@ class Module(Document):
         return children(scope) if scope else self.body
 
     def lower(self, statement: ir.Unparsed) -> ir.Stmt:
+        if statement.name:
+            children(cast("Statement", statement))
         if statement.lowered is None:
             from promptlint.source.lower_statements import lower
             from promptlint.source.parsing import BadSyntax
 
-            children(cast("Statement", statement))
             try:
                 statement.lowered = lower(statement)
             except BadSyntax as error:
@@ -128,6 +137,7 @@ class Module(Document):
         self, word: str, inside: "Statement | None" = None, before: re.Pattern[str] | None = None
     ) -> list["Statement"]:
         """The statements in whose text a word stands. Their facts say if it is code, and what it does there."""
+        self.asked.append(("search", self.path, word, before.pattern if before else ""))
         if (key := (word, inside, before)) not in self._mentions:
             text, found = self.text, list["Statement | None"]()
             at, end = (inside.start, inside.end) if inside else (0, len(text))
@@ -156,8 +166,16 @@ class Module(Document):
         signs = (line + column for column, sign in enumerate(self.text[line:offset]) if sign == "#")
         return not is_quoted(offset) and all(map(is_quoted, signs))
 
+    def has(self, part: str) -> bool:
+        self.asked.append(("search", self.path, part, ""))
+        if (part, "in") not in self.parsed:
+            self.parsed[part, "in"] = super().has(part)
+        return bool(self.parsed[part, "in"])
+
     def spells(self, word: str) -> bool:
         """Whether a word is in the code, as a name or as a string of its own."""
+        if not self.has(word):
+            return False
         if (word, "spelled") not in self.parsed:
             found = re.finditer(rf"{word}\b", self.text)
             self.parsed[word, "spelled"] = any(
@@ -173,6 +191,13 @@ class Module(Document):
             last = line + span.end_line - span.line
             self._spans[start, end] = replace(span, line=line, end_line=last, scope=scope, cell=cell)
         return self._spans[start, end]
+
+    @contextmanager
+    def unnoted(self) -> Iterator[None]:
+        """For work whose result is compared after each edit anyway."""
+        count = len(self.asked)
+        yield
+        del self.asked[count:]
 
     def screen(self) -> str | None:
         """What is wrong with the file, as far as that shows without parsing a long file whole."""

@@ -6,7 +6,7 @@ Each question is noted with its answer, so that a stored result can be checked b
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
@@ -20,6 +20,7 @@ from promptlint.source.site import Document
 
 Question = tuple[str, ...]  # the name of the method that answers it, then its arguments
 Answer = tuple[str, ...]
+_WITHIN_A_MODULE = ("body", "search")  # these have no answer, and hold unless an edit touches their subject
 A = TypeVar("A", bound="Asker")
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -30,6 +31,14 @@ class Recollection(Struct, eq=False, gc=False):
 
     result: Any
     asked: "tuple[Question | Recollection, ...]"
+
+
+class Edit(Protocol):
+    """A change to a module that leaves its outline alone."""
+
+    functions: set[str]
+
+    def touches(self, text: str, followed_by: str = "") -> bool: ...
 
 
 class Asker(Protocol):
@@ -66,20 +75,18 @@ class Project:
         self._texts = texts
         self._vocabularies = vocabularies
         self._layout = Layout(files.root.name, files.python)
-        self._documents: dict[str, tuple[Question, Document | None]] = {}
+        self._documents: dict[str, Document | None] = {}
         self._answers: dict[Question, tuple[Question, Answer]] = {}
 
     def document(self, path: str) -> Document | None:
         """Any text file of the project, by its path from the root."""
-        if path not in self._documents:
-            self._documents[path] = ("digest", path), self._open(path)
-        question, document = self._documents[path]
-        self.asked.append(question)
-        return document
+        self.asked.append(("digest", path))
+        return self._opened(path)
 
     def module(self, path: str) -> Module | None:
-        document = self.document(path)
-        return document if isinstance(document, Module) else None
+        """What is read of a module beyond its outline is noted by the module itself."""
+        self.asked.append(("outline", path))
+        return document if isinstance(document := self._opened(path), Module) else None
 
     def paths_with(self, word: str, pattern: str = "") -> Answer:
         """The Python files that hold a word, and in whose text a pattern matches."""
@@ -110,16 +117,22 @@ class Project:
             if isinstance(each, Recollection) and not seen.issuperset(each.asked):
                 todo += (inner for inner in each.asked if inner not in seen)
                 seen.update(each.asked)
-        questions = sorted(each for each in seen if not isinstance(each, Recollection))
-        return [(question, self._answer(*question)) for question in questions]
+        questions = [each for each in seen if not isinstance(each, Recollection)]
+        return [(each, () if each[0] in _WITHIN_A_MODULE else self._answer(*each)) for each in questions]
 
-    def still_answers(self, question: Question, answer: Answer, changed: Set[str]) -> bool:
+    def still_answers(self, question: Question, answer: Answer, changed: Mapping[str, Edit | None]) -> bool:
         """Whether an answer holds, given that only these Python files under check have changed, come or gone."""
         kind, subject = question[:2]
         if kind == "matching":
             holders = (path for path in changed if _spaced(subject) in self._vocabularies.get(path, b""))
-            return {path for path in holders if re.search(question[2], self._texts[path])} == changed & set(answer)
-        if kind == "digest" and subject in self._texts and subject not in changed:
+            return {path for path in holders if re.search(question[2], self._texts[path])} == changed.keys() & answer
+        if kind in ("digest", "outline", *_WITHIN_A_MODULE) and subject in changed:
+            if kind == "digest" or (edit := changed[subject]) is None:
+                return False
+            return kind == "outline" or not (
+                question[2] in edit.functions if kind == "body" else edit.touches(*question[2:])
+            )
+        if kind in _WITHIN_A_MODULE or (kind in ("digest", "outline") and subject in self._texts):
             return True
         return self._answer(*question) == answer
 
@@ -129,6 +142,11 @@ class Project:
         question, answer = self._answers[question]  # one copy, which many results keep
         self.asked.append(question)
         return answer
+
+    def _opened(self, path: str) -> Document | None:
+        if path not in self._documents:
+            self._documents[path] = self._open(path)
+        return self._documents[path]
 
     def _open(self, path: str) -> Document | None:
         is_python = path.endswith((".py", ".ipynb"))
@@ -140,7 +158,7 @@ class Project:
             return None
         if not is_python:
             return Document(path, text)
-        module = Module(path, text, self.files.locate, self.syntax_errors)
+        module = Module(path, text, self.files.locate, self.syntax_errors, self.asked)
         if path in self._vocabularies:
             module.vocabulary = self._vocabularies[path]
         return module
@@ -158,8 +176,10 @@ class Project:
         return (path for path in paths if search(self._texts[path])) if pattern else paths
 
     def _digest(self, path: str) -> Iterator[str]:
-        if document := self.document(path):
+        if document := self._opened(path):
             yield hashlib.sha256(document.text.encode(errors="replace")).hexdigest()
+
+    _outline = _digest  # of a file that is only imported, no earlier text is kept to compare with
 
     def _import(self, name: str, importer: str, well_known: str) -> Iterator[str]:
         if (stem := self._layout.resolve(name, importer, bool(well_known))) is not None:

@@ -4,11 +4,24 @@ import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from promptlint.index.module import Module
+from promptlint.index.sending import within
 from promptlint.interpreter import containers, strings
 from promptlint.interpreter.container_methods import set_algebra
 from promptlint.interpreter.logic import size
 from promptlint.interpreter.text import MAX_CHARACTERS, TOO_LONG, concat, is_text, place
-from promptlint.interpreter.values import Arguments, Const, Instance, Items, Native, Table, Unknown, Value, constant
+from promptlint.interpreter.values import (
+    Arguments,
+    Const,
+    Deferred,
+    Instance,
+    Items,
+    Native,
+    Table,
+    Unknown,
+    Value,
+    constant,
+)
 from promptlint.source.site import Site
 
 if TYPE_CHECKING:
@@ -28,7 +41,8 @@ _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
 
 def operate(vm: "Interpreter", symbol: str, left: Value, right: Value, site: Site, sites: tuple[Site, Site]) -> Value:
     left, right = vm.peek(left), vm.peek(right)
-    if any(isinstance(each, Native) for each in (left, right)) and (result := _operate(vm, symbol, left, right, site)):
+    first = vm.resolve(left) if symbol == "+" and _may_be_a_template(vm, left) else left
+    if isinstance(first, Native) and (result := first.operate(vm, symbol, right, False, site)):
         return result
     if symbol == "+" and (_is_text(vm, left) or _is_text(vm, right)):
         operands = zip((left, right), sites, strict=True)
@@ -46,6 +60,12 @@ def operate(vm: "Interpreter", symbol: str, left: Value, right: Value, site: Sit
 
     name = getattr(left, "name", "")
     return vm.later(left, name, site, lambda one: vm.later(right, name, site, lambda other: known(one, other)))
+
+
+def _may_be_a_template(vm: "Interpreter", value: Value) -> bool:
+    if type(value) is not Deferred or not isinstance(module := value.site.file, Module):
+        return False
+    return value.is_call and bool(within(vm.sending.sinks.seeds(module), value.site.start, value.site.end))
 
 
 def _is_text(vm: "Interpreter", value: Value) -> bool:

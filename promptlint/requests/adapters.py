@@ -76,9 +76,9 @@ def judge(index: Results, config: Config, triggers: Triggers, function: Statemen
         if (closure := entry.function_at(vm, function)) is None:
             return MISSING, {}
         given = entry.unknown_arguments(vm, closure)
-        for name, value in given.items():
-            if makes_up and type(value) is Unknown and value.default and _is_always_passed(index, function, name):
-                value.default = None
+        for name, own in given.items():
+            if makes_up and type(own) is Unknown and own.default and _is_always_passed(index, function, name):
+                own.default = None
         given |= {name: value for name in given if makes_up and (value := _made_up(vm, name, function))}
         return vm.quietly(vm.root, lambda: functions.run(vm, closure, dict(given), aim)), given
 

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from promptlint.requests.recorder import Recorder
 
 
-
 class Trigger(NamedTuple):
     """Text that is worth evaluating the code round it for."""
 

@@ -22,7 +22,7 @@ from promptlint.interpreter.values import (
     Value,
 )
 from promptlint.lifetimes.analysis import LifetimeAnalysis
-from promptlint.prompt import Dialect, Grade, Lifetime, Section
+from promptlint.prompt import MARKERS, Dialect, Grade, Lifetime, Section
 from promptlint.requests.scenarios import Gap, Piece, Scenario, name_at, scenarios
 from promptlint.source.site import Site
 
@@ -222,10 +222,7 @@ class Reader:
                 draft.marks += self._marks_on(each, site) if self._may_be_marked() else []
 
     def _may_be_marked(self) -> bool:
-        return any(
-            b"cache_control" in (words := each.module.vocabulary) or b"cachePoint" in words or b"_breakpoint" in words
-            for each in self.vm.namespaces.values()
-        )
+        return any(each.module.has(dialect) for each in self.vm.namespaces.values() for dialect in MARKERS)
 
     def _marks_on(self, item: Item, site: Site) -> list[Mark]:
         """The markers of a message that stands for many, on each main way that it may be built."""

@@ -79,7 +79,8 @@ class Triggers:
         if (module, "texts") not in self._found:
             found = set[int]()
             for at in self._proposed_texts(module):
-                statement = module.statement_at(at)
+                with module.unnoted():
+                    statement = module.statement_at(at)
                 strings = statement.facts.strings if statement and statement.keyword != "raise" else ()
                 long = (
                     start for start, end in strings if start <= at < end and end - start >= hints.SHORTEST_INSTRUCTIONS
@@ -112,7 +113,8 @@ class Triggers:
 
     def _confirmed(self, module: Module, triggers: Iterable[Trigger]) -> list[int]:
         found = self._proposed(module, triggers)
-        return sorted({at for at, within in found if module.is_code(at) and _function_has(module, at, within)})
+        with module.unnoted():
+            return sorted({at for at, within in found if module.is_code(at) and _function_has(module, at, within)})
 
 
 def _function_has(module: Module, offset: int, pattern: str) -> bool:

@@ -52,7 +52,9 @@ def _is_conversational(vm: "Interpreter", site: Site) -> bool:
     if ("conversational", module) not in vm.memo:
         words = (word for word in sorted(module.vocabulary.decode().split()) if suggests("conversation", word))
         uses = (word in use.chain for word in words for each in module.mentions(word) for use in each.facts.uses)
-        vm.memo["conversational", module] = Const(any(uses))
+        vm.memo["conversational", module] = Const(is_spoken := any(uses))
+        if not is_spoken:
+            vm.project.document(module.path)  # that rests on all of its text
     return bool(getattr(vm.memo["conversational", module], "value", False))
 
 

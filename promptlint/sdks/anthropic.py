@@ -41,7 +41,7 @@ def _on_call(call: Call) -> Value | None:
         return None  # instructor's
     if call.package != "anthropic":
         # Twilio and others have a `messages.create` too.
-        is_open = bool(call.arguments.splats) and "anthropic" in call.arguments.site.file.text.lower()
+        is_open = bool(call.arguments.splats) and any(map(call.arguments.site.file.has, ("anthropic", "Anthropic")))
         if not is_open and "messages" not in call.arguments.keywords:
             return None
     return call.send(_sending(call, platform))

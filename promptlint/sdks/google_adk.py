@@ -32,7 +32,7 @@ class AdkAgent(Agent):
         site, given = run.site, self.given
         if sending.platform is None and not sending.gateway:
             sending.api = "gemini"
-        sending.adds_markers = "cache_config" in given.site.file.text
+        sending.adds_markers = given.site.file.has("cache_config")
         static = vm.resolve(given.get(None, "static_instruction") or NONE)
         opening, own = (
             _instruction(vm, given.get(None, name) or NONE, site) for name in ("global_instruction", "instruction")

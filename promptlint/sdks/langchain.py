@@ -24,7 +24,7 @@ def _is_model(call: Call, owner: Unknown) -> bool:
             _MODEL_CLASS.fullmatch(owner.path.split(".")[-1].strip("()"))
         )
     is_named = any(_MODEL_NAME.search(name) for name in (owner.name, owner.alias))
-    return is_named and "langchain" in call.arguments.site.file.text
+    return is_named and call.arguments.site.file.has("langchain")
 
 
 def _on_call(call: Call) -> Value | None:

@@ -12,7 +12,7 @@ _RESPONSES = ("responses", "aresponses")
 def _on_call(call: Call) -> Value | None:
     name, arguments = call.callee.name, call.arguments
     # It is slow to import, so projects often reach it through a lazy stand-in.
-    is_likely = not call.package and "litellm" in arguments.site.file.text
+    is_likely = not call.package and arguments.site.file.has("litellm")
     is_litellm = call.package == "litellm" or (is_likely and bool(arguments.splats or "model" in arguments.keywords))
     if not is_litellm or name not in (*_CHAT, *_RESPONSES):
         return None

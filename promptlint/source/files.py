@@ -140,6 +140,9 @@ class ProjectFiles:
         before = self.lines_before(span.path, span.cell)
         return self._lines[span.path][before + span.line - 1 : before + span.end_line]
 
+    def is_writable(self, path: str) -> bool:
+        return os.access(self.root / path, os.W_OK) and not os.path.islink(self.root / path)
+
     def link_target(self, path: str) -> str:
         """Where a path leads in the end, or "" if that is outside the project."""
         target = Path(os.path.realpath(self.root / path))

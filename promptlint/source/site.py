@@ -23,6 +23,9 @@ class Document:
     def line_starts(self) -> list[int]:
         return list(accumulate((len(line) + 1 for line in self.text.split("\n")), initial=0))
 
+    def has(self, part: str) -> bool:
+        return part in self.text
+
     def position(self, offset: int) -> tuple[int, int]:
         line = bisect_right(self.line_starts, min(offset, len(self.text)))
         return line, offset - self.line_starts[line - 1] + 1

@@ -114,9 +114,7 @@ def _is_in_the_code(piece: Const) -> bool:
     file, text = piece.site.file if piece.site else None, str(piece.value)
     if not file or not file.path.endswith(PYTHON_SUFFIXES):
         return not re.search(r"\w", text)
-    if len(text) < _JOINED_BELOW and ("words", text) not in file.parsed:
-        file.parsed["words", text] = all(word in file.text for word in re.findall(r"\w+", text))
-    return bool(file.parsed.get(("words", text), True))
+    return len(text) >= _JOINED_BELOW or all(map(file.has, re.findall(r"\w+", text)))
 
 
 @models("re.sub", "re.compile().sub")
