@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Self
 
 import msgspec
 
-from promptlint.config import Config
+from promptlint.config import Config, SetupError
 from promptlint.driver import workers
 from promptlint.driver.jobs import Evaluated, Evaluator, Scanner
 from promptlint.driver.outcome import TEMPLATE_SUFFIXES, WHOLE_FILE, Outcome, Root, Task
-from promptlint.driver.store import CacheFile, Result, Scan, Stored
+from promptlint.driver.store import CacheFile, Result, Scan, Stored, digest
 from promptlint.index.module import Module
-from promptlint.index.project import Answer, Project, Question
+from promptlint.index.project import ABOUT_PATHS, Answer, Project, Question
 from promptlint.source.files import ProjectFiles, Unreadable
 
 if TYPE_CHECKING:
@@ -33,7 +33,8 @@ class Run:
         self._insists_on_workers = worker_count is not None
         self._workers = worker_count or workers.available()
         settings = (config.model, [*config.per_file_models.items()], config.senders, config.lifetimes, config.samples)
-        limit = os.environ.get("PROMPTLINT_LIMIT")
+        if (limit := os.environ.get("PROMPTLINT_LIMIT")) and not limit.isdecimal():
+            raise SetupError(f"PROMPTLINT_LIMIT is `{limit}`, but must be a number of steps")
         self._store = CacheFile(files.root, "cache", Stored, settings, limit) if use_cache else None
         self._old = (self._store and self._store.load()) or Stored()
         self._texts: dict[str, str] = {}
@@ -45,9 +46,12 @@ class Run:
             for path in self.scans.keys() | self._old.scans.keys()
             if self.scans.get(path) is not self._old.scans.get(path)
         }
-        self._has_news = bool(changed)
+        self._listing = digest(ascii((files.python, files.others)).encode())
+        self._has_news = bool(changed) or self._listing != self._old.listing
         project = Project(files, self._texts, readable)
-        lost = {n for n, each in enumerate(self._old.questions) if not project.still_answers(*each, changed)}
+        settled = ABOUT_PATHS if self._listing == self._old.listing else ()
+        asked = (each for each in enumerate(self._old.questions) if each[1][0][0] not in settled)
+        lost = {n for n, (question, answer) in asked if not project.still_answers(question, answer, changed)}
         holding = (result for result in self._old.results if lost.isdisjoint(result.questions))
         edits = {path: edit for path, edit in changed.items() if edit}
         self._reusable = {each.task: each for result in holding if (each := _carried_over(result, edits))}
@@ -66,7 +70,7 @@ class Run:
                 Result(task, outcome, tuple(numbers.setdefault(each, len(numbers)) for each in asked))
                 for task, (outcome, asked) in self._done.items()
             ]
-            self._store.save(Stored(self.scans, list(numbers), results))
+            self._store.save(Stored(self._listing, self.scans, list(numbers), results))
 
     def starts(self) -> list[Root]:
         """The files to search for roots. Wording alone counts only in a project that has requests."""

@@ -42,6 +42,7 @@ class Result(Struct, frozen=True, array_like=True):
 
 
 class Stored(Struct):
+    listing: bytes = b""  # stands for the paths of all files
     scans: dict[str, Scan] = {}
     questions: list[tuple[Question, Answer]] = []
     results: list[Result] = []

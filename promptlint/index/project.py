@@ -20,6 +20,7 @@ from promptlint.source.site import Document
 
 Question = tuple[str, ...]  # the name of the method that answers it, then its arguments
 Answer = tuple[str, ...]
+ABOUT_PATHS = ("import", "stem", "like")  # the answers to these rest on the list of files alone
 _WITHIN_A_MODULE = ("body", "search")  # these have no answer, and hold unless an edit touches their subject
 A = TypeVar("A", bound="Asker")
 P = ParamSpec("P")
