@@ -73,6 +73,7 @@ def _on_each_item(analysis: LifetimeAnalysis, mark: Mark) -> bool:
             picking = [
                 analysis.of(guard.cond.subject) for guard in (*mark.guards, *filterfalse(_sorts_by_type, inside))
             ]
+            picking.append(analysis.of(mark.value))  # what can't be followed may give no marker for most
             if not is_bounded and not any(loop in each.loops or loop in each.counted for each in picking):
                 return True
     return False

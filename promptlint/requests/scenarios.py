@@ -274,7 +274,7 @@ class Scenario:
         if loop.order is None or loop in self._ordered or loop in self.vm.context.loops:
             return []
         self._ordered.add(loop)
-        return [Gap(loop, stops, self.proven)]
+        return [Gap(loop, stops, self.proven, path=tuple(self.path))]
 
     def pieces(self, value: Value, site: Site, stops: tuple[Placed, ...] = ()) -> list[Piece]:
         self._pieces += 1
