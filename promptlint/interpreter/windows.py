@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from promptlint.hints import suggests
+from promptlint.hints import split, suggests
 from promptlint.index.module import Module, module_of, walk
 from promptlint.index.outline import Statement
 from promptlint.interpreter.values import (
@@ -144,9 +144,9 @@ def is_part_of_a_summary(vm: "Interpreter", site: Site, context: Context) -> boo
 
 
 def summarises(vm: "Interpreter", function: ir.Stmt | None) -> bool:
-    if not isinstance(function, Statement) or not any(
-        suggests("summary", each.name) for each in (function, function.scope) if each
-    ):
+    if not isinstance(function, Statement) or split(function.name)[-1:] == ("prompt",):
+        return False
+    if not any(suggests("summary", each.name) for each in (function, function.scope) if each):
         return False
     return any(not vm.graph.callees(call.at, call.use).is_standard for call in vm.effects.body_of(function).calls)
 

@@ -3,11 +3,12 @@
 from typing import TYPE_CHECKING, cast
 
 from promptlint.hints import Meaning, is_token_usage, meaning, split, suggests
-from promptlint.index.body import Body
-from promptlint.index.module import Module, module_of
+from promptlint.index.body import Body, Read
+from promptlint.index.module import Module
 from promptlint.index.outline import Statement
-from promptlint.interpreter.values import Unknown, Value
+from promptlint.interpreter.values import Const, Unknown, Value, constant
 from promptlint.prompt import MARKERS
+from promptlint.source import ir
 from promptlint.source.site import Site
 
 if TYPE_CHECKING:
@@ -20,7 +21,10 @@ _ROLES = ("user", "assistant", "role")
 def is_a_graphs_state(value: Unknown) -> bool:
     """Whether a value is a key of a LangGraph state."""
     module, state = value.site.file, value.owner
-    if value.operator != "[]" or not value.name.isidentifier() or not state or "state" not in (state.name, state.alias):
+    if value.operator != "[]" or not value.name.isidentifier() or not state:
+        return False
+    declared = state.site.annotation if isinstance(state.site, ir.Parameter) else None
+    if "state" not in (state.name, state.alias) and not (declared and ir.dotted(declared).endswith("State")):
         return False
     return isinstance(module, Module) and (module.spells("langgraph") or module.spells("langchain"))
 
@@ -59,10 +63,12 @@ def _has_key(statement: Statement, key: str) -> bool:
 def store_behind(vm: "Interpreter", place: Site) -> str:
     """The store that the value at a place is read from, if the same function writes each reply to it."""
     function = place.file.outermost_function(place.start) if isinstance(place.file, Module) else None
-    if function is None or not vm.sending.sends_itself(function):
+    if function is None:
         return ""
     body = vm.effects.body_of(function)
-    stores = _stores_of_replies(body, vm.sending.sinks.sends_at(module_of(function)))
+    if (key := ("stores", function)) not in vm.memo:
+        vm.memo[key] = Const(" ".join(sorted(_stores_of_replies(vm, body))))
+    stores = set[str](constant(vm.memo[key]).split())
     reads = [read for each in body.reads.values() for read in each if place.start <= read.use.start < place.end]
     for call, _ in vm.results.flowing_into(body, reads) if stores else ():
         if call.use.arguments is not None and meaning(call.use.chain[-1]) is Meaning.NOTHING:
@@ -72,9 +78,10 @@ def store_behind(vm: "Interpreter", place: Site) -> str:
     return ""
 
 
-def _stores_of_replies(body: Body, sends: list[int]) -> frozenset[str]:
+def _stores_of_replies(vm: "Interpreter", body: Body) -> frozenset[str]:
     """The variables whose object is given a part of each reply, but no message."""
-    replies = _made_from(body, [each for each in body.statements if _sends(each, sends)])
+    asking = (call for call in body.calls if call.statement.keyword == "=")
+    replies = _made_from(body, [call.statement for call in asking if _sends(vm, call)])
     stores, logs = set[str](), set[str]()
     for call in (each for each in body.calls if each.is_bare and len(each.use.chain) > 1):
         is_given = any(read.use.variable in replies for read in body.reads[call.statement] if read is not call)
@@ -89,8 +96,10 @@ def _speaks_of_messages(name: str) -> bool:
     return meaning(name) in (Meaning.HISTORY, Meaning.QUESTION) or suggests("conversation", name)
 
 
-def _sends(statement: Statement, sends: list[int]) -> bool:
-    return not statement.arms and any(statement.start <= at < statement.end for at in sends)
+def _sends(vm: "Interpreter", call: Read) -> bool:
+    """Whether a call is an SDK's, or is given messages and passes them on to one."""
+    keys = [each.key for each in call.use.arguments or () if meaning(str(each.key)) is Meaning.HISTORY]
+    return vm.sending.sends(call, keys)
 
 
 def _made_from(body: Body, statements: list[Statement]) -> set[str]:

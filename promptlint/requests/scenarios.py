@@ -192,7 +192,8 @@ class Scenario:
             case Placed() | Repeat():
                 return self._weight(value.value, depth)
             case Concat():
-                return size(value) + 2 * _UNKNOWN_WEIGHT * sum(not isinstance(part, Const) for part in value.parts)
+                named = sum(size(self.vm.resolve(each)) for each in map(_variable_in, value.parts) if each)
+                return size(value) + named + 2 * _UNKNOWN_WEIGHT * sum(type(part) is not Const for part in value.parts)
             case Items():
                 return 2 * _UNKNOWN_WEIGHT * len(value.items)
             case Table():
@@ -367,6 +368,12 @@ class Scenario:
             if stops and meaning(name := name_at(stops[-1].site)) is Meaning.INSTRUCTIONS:
                 inner.append(Gap(Unknown(name, loop.site), here, self.proven))  # the other rounds
         return found + inner
+
+
+def _variable_in(part: Value) -> Value | None:
+    """A module's variable that is written into a text, and whose length the text doesn't count."""
+    inner = part.value if isinstance(part, Placed) else part
+    return inner if type(inner) is Deferred and isinstance(inner.site, ir.Name) and not inner.inputs else None
 
 
 def _is_block(value: Value) -> bool:

@@ -39,7 +39,7 @@ def _on_call(call: Call) -> Value | None:
 
 CLIENT = Client(
     packages=("livekit",),
-    sends=(Trigger("AgentSession", r"session\.(?:start|update_agent)\(", ("livekit",)),),
+    sends=(Trigger("AgentSession", r"\.(?:start|update_agent)\((?!\))", ("livekit",)),),
     builds=(Trigger("livekit", r"\bAgent\(", ("instructions",)),),
     on_call=_on_call,
 )
