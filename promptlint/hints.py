@@ -101,6 +101,12 @@ def is_token_usage(*names: str) -> bool:
     return {"token", "usage"} <= words
 
 
+def is_a_system_template(path: str) -> bool:
+    """Such as `system.j2` or `chat_system_prompt.jinja`."""
+    stem, *suffixes = path.rpartition("/")[2].split(".")
+    return not {"j2", "jinja", "jinja2"}.isdisjoint(suffixes) and names_a_system_prompt(stem)
+
+
 def reads_as_instructions(text: str) -> bool:
     opening = text[:OPENING]
     return any(phrase in opening for phrase in PHRASES) and not re.search(r"</(?:h\d|p|div|a|title)>", opening)

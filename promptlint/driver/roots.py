@@ -47,9 +47,10 @@ def evaluate(index: Results, config: Config, triggers: Triggers, task: Task) -> 
     vm = Interpreter(index, recorder, module, {_definition(project, each): aims[each] for each in task.through})
     lost, judged = "", list[Request]()
     try:
-        if not module.text:
+        if module.text:
+            entry.run_root(vm, module, definition, aims[root])
+        else:
             _render_alone(vm, root.path)
-        entry.run_root(vm, module, definition, aims[root])
         recorder.finish(vm)
         if definition and definition in adapters.in_module(module):
             judged += adapters.judge(index, config, triggers, definition)

@@ -31,7 +31,7 @@ def lead_to(reference: Reference, keys: tuple[str, ...] = ()) -> Lead:
 def in_file(graph: CallGraph, triggers: Triggers, path: str) -> Outcome:
     document = graph.project.document(path)
     if not isinstance(document, Module):
-        reads_as_one = document is not None and hints.reads_as_instructions(document.text)
+        reads_as_one = document and (hints.reads_as_instructions(document.text) or hints.is_a_system_template(path))
         return Outcome(routes=tuple((each,) for each in _of_template(graph, path)) if reads_as_one else ())
     leads = (*_of_module(graph, triggers, document), *(Lead(root_of(each)) for each in adapters.in_module(document)))
     return Outcome(

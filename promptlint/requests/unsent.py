@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from promptlint.hints import (
     Meaning,
     adds_to_the_system_prompt,
+    is_a_system_template,
     is_surely_a_question,
     meaning,
     names_a_system_prompt,
@@ -242,7 +243,7 @@ def from_text(vm: "Interpreter", triggers: Triggers, value: Value, site: Site) -
         is_named = (
             at and isinstance(at.file, Module) and within(triggers.instructions_at(at.file), at.start - 3, at.end)
         )
-        return bool(is_named) or reads_as_instructions(str(piece.value))
+        return bool(is_named or (at and is_a_system_template(at.file.path))) or reads_as_instructions(str(piece.value))
 
     texts = (each for each in vm.options(value, work_out=vm.may_be_a_prompt(value)) if is_text(each))
     if any(
