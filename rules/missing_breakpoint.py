@@ -1,15 +1,18 @@
 """The provider caches only what is marked, and a long stable prefix or a growing history has no marker."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from promptlint.caching.libraries import library
 from promptlint.caching.witness import Doubt, Witness
 from promptlint.caching.witness_layout import INSTRUCTIONS_SIZE, size
-from promptlint.prompt import Grade, Repair, Span, Step
+from promptlint.prompt import Grade, Lifetime, Repair, Span, Step
 from promptlint.prompt.request import UNSEEN_MODEL
 from promptlint.rule import Fault, project_rule
 
 from ._advice import mark_fixed_text, mark_history, passing_block, target
+
+_UNSEEN = Doubt(Grade.ASSUMED, "what can't be seen of this request is taken to be sent again unchanged")
 
 
 @project_rule("missing-breakpoint", rank=110)
@@ -69,6 +72,9 @@ def _faults(witness: Witness) -> Iterator[Fault]:
     # A history, or a prompt, that comes from elsewhere may bring its own markers.
     is_partly_seen = request.status != "resolved" and request.reason != UNSEEN_MODEL
     is_partly_seen &= not (layout.history and layout.history.is_made_here)
+    unknown = next((slot for slot in layout.slots if slot.hole.lifetime is Lifetime.UNKNOWN), None)
+    if is_partly_seen and unknown and (of_history or not witness.may_reach_minimum(unknown.size_before)):
+        loss = replace(loss, doubts=(*loss.doubts, _UNSEEN))
     comes_from_elsewhere = is_partly_seen if of_history else layout.size >= INSTRUCTIONS_SIZE
     may_be_marked = witness.hides_markers or (comes_from_elsewhere and witness.project_sets_markers)
     data = layout.first_data
@@ -88,6 +94,7 @@ def _faults(witness: Witness) -> Iterator[Fault]:
         "sent without a marker" if not witness.markers else "no marker on the history",
         [Step(written, "the fixed text is written here")] if written else [],
         tokens=loss.tokens,
+        doubts=loss.doubts,
         repair=None if may_be_marked else _repair(witness, of_history),
     )
 

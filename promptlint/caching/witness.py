@@ -204,7 +204,7 @@ class Witness:
         if self.request.assumed and not (self.request.library or precedes_system) and counted < self.contract.minimum:
             yield from self._about_a_fragment(slot)
         is_data = slot.block.role == "user" and slot.hole.origin.kind in (Kind.DATA, Kind.COUNTER)
-        share = self.layout.sure_share(slot)
+        share = self.layout.sure_share(slot, has_roles=not self.request.grade)
         is_thin = counted * share < WORTHWHILE_TOKENS or (is_data and share < 0.5)
         if is_thin and not strands_history and counted >= WORTHWHILE_TOKENS:
             yield Doubt(Grade.ASSUMED, "text that is added only in some cases is taken to follow")
@@ -212,6 +212,8 @@ class Witness:
             return
         if history and strands_history:
             yield from [Doubt(history.grade, _HISTORY_FOLLOWS)] if history.grade else []
+            if history.grade and slot.hole.origin.kind in (Kind.UUID, Kind.RANDOM):
+                yield Doubt(Grade.SUGGESTED, "it is taken to be drawn for each turn, not once for the conversation")
         elif self.layout.size >= INSTRUCTIONS_SIZE:
             # Data is mostly put after the long text on purpose, and what closes a prompt is mostly one sentence.
             is_after_data = slot.hole.origin.kind is Kind.DATA and counted < WORTHWHILE_TOKENS and not precedes_system

@@ -128,17 +128,21 @@ class Layout:
         """Whether history, more text than a label, or a stable value that may be long comes after the hole."""
         return bool(self.history) or slot.size_after > LABEL_SIZE or slot.position < self._last_unmeasured
 
-    def sure_share(self, slot: Slot) -> float:
+    def sure_share(self, slot: Slot, has_roles: bool) -> float:
         """How much of the text after a hole is there whenever the hole is.
 
-        A value in the system text is not to blame for what follows one job's own data.
+        A value in the system text is not to blame for what follows one job's own data. Text that only reads as a
+        prompt has no roles, and may be a user's message.
         """
-        data = self.first_data
+        data = self.first_data if has_roles else self._data_after(slot)
         is_cut = data and slot.block.role != "user" and data.position > slot.position and not is_fresh(data.hole)
         later = self.parts[slot.position : data.position if data and is_cut else None]
         sure = (part for part in later if isinstance(part, Text) and part.branches <= slot.hole.branches)
         whole = sum(size(part) for part in self.parts[slot.position :] if isinstance(part, Text))
         return sum(map(size, sure)) / whole if whole else 1
+
+    def _data_after(self, slot: Slot) -> Slot | None:
+        return next((each for each in self.slots if each.position > slot.position and may_be_data(each)), None)
 
     @cached_property
     def _last_unmeasured(self) -> int:

@@ -20,6 +20,7 @@ from promptlint.interpreter.logic import choose, overwrite, truth, undecided
 from promptlint.interpreter.operators import operate
 from promptlint.interpreter.scopes import Variables, bind_imports
 from promptlint.interpreter.values import (
+    FAILURE,
     MISSING,
     NONE,
     Const,
@@ -272,7 +273,8 @@ def _try(vm: "Interpreter", node: ir.Try) -> bool:
         if code and vm.frame.aim.is_root and (vm.reads_a_prompt(code) or vm.may_send(code)):
             frame = vm.frame.snapshot()
             frame.variables = {**frame.variables, **before}
-            vm.at(outer.inside(undecided(vm, Unknown("", node))), partial(execute, vm, handler), frame)
+            failed = undecided(vm, Unknown("", node, operator=FAILURE))
+            vm.at(outer.inside(failed), partial(execute, vm, handler), frame)
     return execute(vm, node.final) or leaves
 
 

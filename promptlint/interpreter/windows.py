@@ -91,7 +91,17 @@ def of_slice(vm: "Interpreter", lower: Value, site: Site) -> Window | None:
     keeps, statement = number(vm, distance), _statement_at(site)
     # A cap of unknown size on what is stored is mostly one that few conversations reach.
     is_a_cap = keeps is None and statement is not None and any(each.kind == "trim" for each in statement.facts.changes)
-    return Window(site, keeps, vm.context, not is_a_cap, distance)
+    return Window(site, keeps, vm.context, not (is_a_cap or _is_a_share(vm, distance)), distance)
+
+
+def _is_a_share(vm: "Interpreter", amount: Value | None, depth: int = 0) -> bool:
+    """Whether an amount is a fraction of a length. Keeping that much is compaction, which is seldom due."""
+    if not isinstance(amount := amount and vm.resolve(amount), Unknown) or depth > 4:
+        return False
+    if amount.operator in ("*", "/", "//") and any(is_length(vm.resolve(each)) for each in amount.inputs):
+        return True
+    is_arithmetic = amount.operator or amount.path.startswith("builtins.")
+    return bool(is_arithmetic) and any(_is_a_share(vm, each, depth + 1) for each in amount.inputs)
 
 
 def is_watched(made: Site) -> bool:

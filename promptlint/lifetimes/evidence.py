@@ -28,6 +28,11 @@ class Evidence(Struct, frozen=True):
     grade: Grade = Grade.SHOWN
     through: str = ""  # a call that can't be followed, and whose result is taken to change with its arguments
 
+    @property
+    def is_picked_by_the_question(self) -> bool:
+        """Whatever unseen code makes beside a whole conversation seems to be made from its last message too."""
+        return self.from_question and not self.histories
+
     def at_most(self, lifetime: Lifetime, kind: Kind | None = None) -> "Evidence":
         """This, for a value that is known to be no question and no conversation."""
         none = frozenset[Unknown]()

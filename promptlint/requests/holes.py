@@ -295,7 +295,7 @@ def _hole(
         kind = Kind.DATA
     elif is_whole and role in ("system", "developer") and found.lifetime <= Lifetime.UNKNOWN:
         kind = Kind.INSTRUCTIONS
-    if role == "tools" and kind is Kind.DATA and not found.from_question:
+    if role == "tools" and kind is Kind.DATA and not found.is_picked_by_the_question:
         found = found.at_most(Lifetime.SESSION)  # tools that come with a request are mostly those of the last one
     name = value.alias or value.name or source.name
     sample = next((samples[each] for each in (name, value.name, source.name) if each in samples), None)

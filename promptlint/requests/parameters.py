@@ -169,6 +169,7 @@ def _tool_switch(analysis: LifetimeAnalysis, sending: Sending) -> Parameter | No
     tests = (test for guard in guards for test in _conjuncts(guard) if analysis.of(test.cond.subject).loops)
     forced = [test for test in tests if _rests_on_the_choice(analysis, test)]
     asked = [guard for guard in guards if _decided_per_turn(analysis, [guard])]
+    asked = [guard for guard in asked if found[guard].is_picked_by_the_question or found[guard].kind.is_generated]
     if not (deciding := asked or forced or counted):
         return None
     subject = deciding[0].cond.subject
