@@ -7,8 +7,10 @@ the faulty release, and none does in the repaired one. For a minor bug `info` wi
 fitting rule; any rule of a peer counts.
 
 Precision. verdicts.jsonl holds model-labelled verdicts on warnings and errors: release, path, line, rule, verdict
-(true or false), reason, and set ("corpus" or "first-sight"). All of promptlint's warnings are judged, and a seeded
-sample of each peer's. Those that have no verdict are listed.
+(true or false), reason, grade ("suggested" if the finding assumes something, else "shown") and set. "first-sight" has
+releases that nobody had run promptlint on, and "first-sight-info" a sample of their `info` findings. "developed-on" has
+the warnings that stand today on all releases that were read. `table` counts these. `precision` runs the linters on the
+corpus and the first-sight releases, and lists the warnings that have no verdict. Of a peer's it takes a seeded sample.
 """
 
 import argparse
@@ -99,8 +101,27 @@ def judge(linter: str, pins: list[str], verdicts: dict[tuple[str, str, int, str]
             print("  no verdict: {} {}:{} {}:".format(*key), warnings[key])
 
 
+def table(linters: list[str], only: str) -> None:
+    rows = [row for row in read_rows("verdicts.jsonl") if only in row["release"]]
+    sets = ("first-sight", "developed-on")
+
+    def cells(chosen: list[Row]) -> str:
+        verdicts = ([row["verdict"] for row in chosen if row["set"] == name] for name in sets)
+        return " | ".join(f"{sum(each)} of {len(each)}" if each else "" for each in verdicts)
+
+    print(f"| rule | grade | {' | '.join(sets)} |")
+    graded = [row for row in rows if "grade" in row]
+    for rule, grade in sorted({(row["rule"], row["grade"]) for row in graded}):
+        print(
+            f"| `{rule}` | {grade} | {cells([row for row in graded if (row['rule'], row['grade']) == (rule, grade)])} |"
+        )
+    print(f"| all | | {cells(graded)} |")
+    nonsense = [row["nonsense"] for row in rows if "nonsense" in row]
+    print(f"{sum(nonsense)} of {len(nonsense)} sampled `info` findings are nonsense")
+
+
 def main() -> None:
-    parts = {"recall": recall, "precision": precision}
+    parts = {"recall": recall, "precision": precision, "table": table}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--linters", nargs="+", choices=LINTERS, default=list(LINTERS))

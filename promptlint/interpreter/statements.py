@@ -20,7 +20,6 @@ from promptlint.interpreter.logic import choose, overwrite, truth, undecided
 from promptlint.interpreter.operators import operate
 from promptlint.interpreter.scopes import Variables, bind_imports
 from promptlint.interpreter.values import (
-    FAILURE,
     MISSING,
     NONE,
     Const,
@@ -273,8 +272,7 @@ def _try(vm: "Interpreter", node: ir.Try) -> bool:
         if code and vm.frame.aim.is_root and (vm.reads_a_prompt(code) or vm.may_send(code)):
             frame = vm.frame.snapshot()
             frame.variables = {**frame.variables, **before}
-            failed = undecided(vm, Unknown("", node, operator=FAILURE))
-            vm.at(outer.inside(failed), partial(execute, vm, handler), frame)
+            vm.at(outer.inside(undecided(vm, Unknown("", node))), partial(execute, vm, handler), frame)
     return execute(vm, node.final) or leaves
 
 

@@ -99,10 +99,6 @@ class Context(Struct, eq=False):
     def capped(self, cap: Lifetime) -> "Context":
         return Context(self, None, self.depth + 1, self.known, self.loops, self.calls, min(cap, self.cap))
 
-    @property
-    def handles_an_error(self) -> bool:
-        return any(getattr(cond.subject, "operator", "") == FAILURE for cond in self.known)
-
     def since(self, other: "Context") -> tuple[Entry, ...]:
         """The conditions and loops that hold here and did not hold there, outermost first."""
         if self is other:
@@ -193,7 +189,6 @@ class Provenance(Struct, eq=False):
     proven: bool = True
 
 
-FAILURE = "except"  # as an operator: whether an exception was raised
 RENDERED = "rendered"  # as a path: a conversation that a chat template has turned into text
 
 

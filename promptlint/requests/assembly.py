@@ -141,8 +141,7 @@ def _request(
         reason=seen.reason,
         assumed=sending.assumed,
         grade=sending.grade,
-        sends_once=vm.context.handles_an_error
-        or (vm.frame_is_script and all(loop.retries for loop in vm.context.loops)),
+        sends_once=vm.frame_is_script and all(loop.retries for loop in vm.context.loops),
         hidden_arguments=seen.may_hide_markers,
         retokenized=Step(retokenized.span, "the text is encoded with special tokens again here")
         if retokenized
