@@ -72,7 +72,8 @@ def _faults(witness: Witness) -> Iterator[Fault]:
     # A history, or a prompt, that comes from elsewhere may bring its own markers.
     is_partly_seen = request.status != "resolved" and request.reason != UNSEEN_MODEL
     is_partly_seen &= not (layout.history and layout.history.is_made_here)
-    unknown = next((slot for slot in layout.slots if slot.hole.lifetime is Lifetime.UNKNOWN), None)
+    slots = (slot for slot in layout.slots if of_history or slot.block.section != "tools")
+    unknown = next((slot for slot in slots if slot.hole.lifetime is Lifetime.UNKNOWN), None)
     if is_partly_seen and unknown and (of_history or not witness.may_reach_minimum(unknown.size_before)):
         loss = replace(loss, doubts=(*loss.doubts, _UNSEEN))
     comes_from_elsewhere = is_partly_seen if of_history else layout.size >= INSTRUCTIONS_SIZE

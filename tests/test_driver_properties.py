@@ -225,7 +225,11 @@ def test_only_what_an_edit_touches_is_evaluated_again(project, evaluated):
     assert surveyed(project, workers=1) == first and len(evaluated) == in_full
     assert surveyed(project.write({"shop/system.j2": RULES}), workers=1) != first
     again = [task.root.path for *_, task in evaluated[in_full:]]
-    assert again.count("shop/system.j2") == 1 and len(again) == 2  # the template, and the function that renders it
+    assert sorted(again) == [
+        "shop/bot.py",
+        "shop/system.j2",
+        "shop/system.j2",
+    ]  # its users are sought, and it is a root
 
 
 def edit_a_function(text, chance):

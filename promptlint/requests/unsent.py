@@ -243,7 +243,10 @@ def from_text(vm: "Interpreter", triggers: Triggers, value: Value, site: Site) -
         is_named = (
             at and isinstance(at.file, Module) and within(triggers.instructions_at(at.file), at.start - 3, at.end)
         )
-        return bool(is_named or (at and is_a_system_template(at.file.path))) or reads_as_instructions(str(piece.value))
+        is_rendered = not any(sign in str(piece.value) for sign in ("{{", "{%"))
+        return bool(is_named or (at and is_rendered and is_a_system_template(at.file.path))) or reads_as_instructions(
+            str(piece.value)
+        )
 
     texts = (each for each in vm.options(value, work_out=vm.may_be_a_prompt(value)) if is_text(each))
     if any(
