@@ -203,11 +203,11 @@ class Witness:
         precedes_system = any("system" in name and names_a_system_prompt(name) for name in later)
         if self.request.assumed and not (self.request.library or precedes_system) and counted < self.contract.minimum:
             yield from self._about_a_fragment(slot)
-        is_data = slot.block.role == "user" and slot.hole.origin.kind in (Kind.DATA, Kind.COUNTER)
-        share = self.layout.sure_share(slot, has_roles=not self.request.grade)
-        is_thin = counted * share < WORTHWHILE_TOKENS or (is_data and share < 0.5)
-        if is_thin and not strands_history and counted >= WORTHWHILE_TOKENS:
-            yield Doubt(Grade.ASSUMED, "text that is added only in some cases is taken to follow")
+        if not strands_history and counted >= WORTHWHILE_TOKENS:
+            is_data = slot.block.role == "user" and slot.hole.origin.kind in (Kind.DATA, Kind.COUNTER)
+            share = self.layout.sure_share(slot, has_roles=not self.request.grade)
+            if counted * share < WORTHWHILE_TOKENS or (is_data and share < 0.5):
+                yield Doubt(Grade.ASSUMED, "text that is added only in some cases is taken to follow")
         if counted >= WORTHWHILE_TOKENS and self.encoder.range(in_all)[0] >= self.contract.lowest_minimum:
             return
         if history and strands_history:

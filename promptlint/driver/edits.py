@@ -55,7 +55,7 @@ class Edit:
         )
 
     def offset(self, old: int) -> int:
-        stretch = self._stretches[bisect_right(self._stretches, old, key=attrgetter("start")) - 1]
+        stretch = self._stretches[_latest(self._stretches, old)]
         if old > stretch.end:
             raise Stale
         return old + stretch.shift
@@ -91,10 +91,15 @@ def _arm(statement: Statement, position: int) -> list[Statement]:
     return cast(list[Statement], statement.arms[position].body)
 
 
+def _latest(stretches: Sequence[_Stretch], offset: int) -> int:
+    """The number of the last stretch that starts at an offset or before it."""
+    return bisect_right(stretches, offset, key=attrgetter("start")) - 1
+
+
 def _located(offsets: Sequence[int], stretches: Sequence[_Stretch]) -> Iterator[tuple[int, int | None]]:
     """Each offset as its stretch, and its place in that. One in an edited body has no place."""
     for at in offsets:
-        stretch = stretches[number := bisect_right(stretches, at, key=attrgetter("start")) - 1]
+        stretch = stretches[number := _latest(stretches, at)]
         yield number, at - stretch.start if at < stretch.end else None
 
 
@@ -112,7 +117,7 @@ def carried_over(task: Task, outcome: Outcome, edits: Mapping[str, Edit]) -> tup
             case Span() | str() | int() | None:
                 return value
             case Root(path, start, size):
-                offset(path, start + size)
+                offset(path, start + size)  # raises if its body was edited
                 return value._replace(start=offset(path, start))
             case Lead(root, end):
                 return value._replace(root=moved(root), end=end and offset(root.path, end))

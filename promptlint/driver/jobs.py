@@ -54,7 +54,7 @@ class Scanner(_Job):
         module = Module(path, text, self.files.locate)
         if problem := module.screen():
             return Scan(b"", problem=problem)
-        dialects = tuple(each for each in MARKERS if each in text and module.spells(each))
+        dialects = tuple(each for each in MARKERS if module.spells(each))
         has_requests = bool(dialects) or self.triggers.may_have_requests(module)
         return Scan(b"", module.vocabulary, None, has_requests, self.triggers.may_have_instructions(module), dialects)
 

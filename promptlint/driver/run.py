@@ -41,8 +41,9 @@ class Run:
         self.scans = self._scan_all()
         readable = {path: scan.vocabulary for path, scan in self.scans.items() if not scan.problem}
         self._evaluator = Evaluator(files, config, self._texts, readable, use_cache)
+        outlined = {question[1] for question, _ in self._old.questions if question[0] == "outline"}
         changed = {
-            path: self._edit_of(path)
+            path: self._edit_of(path) if path in outlined else None
             for path in self.scans.keys() | self._old.scans.keys()
             if self.scans.get(path) is not self._old.scans.get(path)
         }
